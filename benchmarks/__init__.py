@@ -1,0 +1,1 @@
+"""Speed and memory, alone or beside the papers' own code."""

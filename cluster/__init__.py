@@ -1,0 +1,1 @@
+"""The Ray cluster that training and serving run on."""

@@ -1,0 +1,34 @@
+"""Train GANs that redraw photos in illustrators' styles, and draw with them.
+
+Importing this package is cheap: PyTorch loads when a model does.
+"""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from inkmill.errors import InkmillError
+
+if TYPE_CHECKING:
+    from inkmill.client import Client
+    from inkmill.pipelines.illustrate import Illustrator
+
+__all__ = ["Client", "InkmillError", "load"]
+
+
+def load(model: str | PathLike[str], *, device: str | None = None, precision: str = "auto") -> Illustrator:
+    """Open a bundle folder, or a registered `name`, `name/3` or `name@alias`.
+
+    `device` defaults to a GPU if there is one. `precision` is `auto`, `float32` or `bfloat16`.
+    """
+    from inkmill.locate import locate
+    from inkmill.pipelines.illustrate import Illustrator
+
+    return Illustrator(locate(model), device=device, precision=precision)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "Client":
+        from inkmill.client import Client
+
+        return Client
+    raise AttributeError(f"module 'inkmill' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from inkmill.cli import main
+
+main()

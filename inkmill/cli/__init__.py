@@ -1,0 +1,48 @@
+"""The `inkmill` command. Each command imports what it needs when it runs, so that `--help` and mistakes are quick."""
+
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from inkmill import launch
+from inkmill.cli import data, demo, draw, models, serve, train
+from inkmill.cli.output import complain
+from inkmill.errors import InkmillError
+
+app = typer.Typer(
+    help="Train GANs that redraw photos in illustrators' styles, and serve them.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(demo.demo)
+app.command()(data.prepare)
+app.command()(draw.illustrate)
+app.command("import")(models.import_checkpoint)
+app.command()(serve.serve)
+app.command()(serve.ui)
+app.add_typer(train.app, name="train")
+app.add_typer(models.app, name="models")
+
+
+def _interrupt(_: int) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    try:
+        with launch.on_signals(_interrupt):
+            status = app(sys.argv[1:] or ["--help"], prog_name="inkmill", standalone_mode=False)
+    except InkmillError as error:
+        status = complain(str(error))
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "inkmill")
+        status = 2 * complain(f"{error.format_message()} See `{command} --help`.")
+    except OSError as error:
+        status = complain(f"{error.filename or 'a file'}: {error.strerror or error}; check the path and the disk")
+    except KeyboardInterrupt, typer.Abort:
+        status = 128 + signal.SIGINT
+    sys.exit(status)

@@ -1,0 +1,28 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as one JSON document.")]
+
+
+def printable(text: str) -> str:
+    """One line, in which a file's name cannot drive the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def complain(text: str) -> int:
+    note(f"error: {text}")
+    return 1
+
+
+def result(as_json: bool, document: Any, *lines: str) -> None:
+    for line in [json.dumps(document, indent=2, default=str)] if as_json else map(printable, lines):
+        print(line, flush=True)

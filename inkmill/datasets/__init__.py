@@ -1,0 +1,1 @@
+"""Folders of pictures to Parquet, and samples addressed by step."""

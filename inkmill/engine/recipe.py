@@ -1,0 +1,67 @@
+"""What the loop trains."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from inkmill.engine.config import EngineConfig
+from inkmill.engine.device import Compute
+
+type Terms = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Phase[Batch]:
+    """One update. `loss` gives unweighted terms, each a mean over the batch; only the networks in `trains` step."""
+
+    name: str
+    trains: tuple[str, ...]
+    loss: Callable[[Batch], Terms]
+    every: int = 1
+
+
+@dataclass(frozen=True)
+class Assessment:
+    score: float  # Higher is better.
+    figures: dict[str, float]
+    alarm: str | None  # How the model has collapsed, if it has.
+    samples: Image.Image
+
+
+class Recipe[Batch, Model: nn.Module](ABC):
+    """Networks, optimisers, data and phases. A recipe holds no state that changes, beyond its networks and
+    optimisers: schedules are functions of the step, and a sample is a function of the seed, step and its index.
+    """
+
+    config: EngineConfig
+    compute: Compute
+    data_digest: str
+    networks: Mapping[str, nn.Module]  # Those that train; `optimizers` has the same keys.
+    optimizers: Mapping[str, Optimizer]
+    phases: Sequence[Phase[Batch]]
+    model: Model  # The servable part. It shares its modules with `networks`, and the loop keeps its average.
+
+    @abstractmethod
+    def batch(self, step: int, samples: range) -> Batch:
+        """These samples of the step's global batch, on the device. The phases of a step share the object."""
+
+    @abstractmethod
+    def weights(self, step: int) -> Mapping[str, float]:
+        """The weight of each term."""
+
+    @abstractmethod
+    def ema_decay(self, step: int) -> float: ...
+
+    @abstractmethod
+    def assess(self, model: Model) -> Assessment:
+        """Score a model on held-out pictures."""
+
+    @abstractmethod
+    def export(self, model: Model, folder: Path, provenance: dict[str, Any]) -> None:
+        """Write a model as a bundle."""

@@ -1,0 +1,36 @@
+"""The error that users see."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InkmillError(Exception):
+    """A fault that the user can mend. The message is one line: the cause, then the mend.
+
+    `field` names the option or form field at fault, where there is one.
+    """
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+@contextmanager
+def blame(field: str) -> Iterator[None]:
+    """Attribute the errors raised inside to `field`."""
+    try:
+        yield
+    except InkmillError as error:
+        error.field = field
+        raise
+
+
+def suggest(wrong: str, choices: Iterable[str], *, most: int = 12) -> str:
+    """The mend for a name that is not among `choices`."""
+    names = sorted(choices)
+    near = get_close_matches(wrong.casefold(), names, n=1) or [name for name in names if wrong and wrong in name]
+    if near:
+        return f"did you mean {near[0]!r}?"
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return f"choose from {', '.join(map(repr, names[:most]))}{more}"

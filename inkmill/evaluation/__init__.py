@@ -1,0 +1,1 @@
+"""Held-out scores that contain no loss weight."""

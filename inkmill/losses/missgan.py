@@ -1,0 +1,86 @@
+"""MISS GAN's objective (the paper's section 3.1)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from inkmill.losses import adversarial
+from inkmill.networks.illustrators import MissGanModel
+from inkmill.networks.stargan import Reader
+from inkmill.networks.vgg import Vgg
+from inkmill.recipes.configs import MissGanWeights
+
+
+@dataclass
+class Batch:
+    source: Tensor
+    source_domain: Tensor
+    target_domain: Tensor
+    references: tuple[Tensor, Tensor]  # Both from the target domain.
+    latents: tuple[Tensor, Tensor]
+    noise: Sequence[torch.Generator] | None  # For dropout.
+    source_features: Tensor | None = None  # VGG's, kept for the second generator update.
+
+
+@dataclass(frozen=True)
+class Objective:
+    """The four updates. A term whose weight is zero is not computed."""
+
+    model: MissGanModel
+    critic: Reader
+    vgg: Vgg | None
+    weights: MissGanWeights
+
+    def critic_from_latent(self, batch: Batch) -> dict[str, Tensor]:
+        return self._critic(batch, self.model.mapping(batch.latents[0], batch.target_domain))
+
+    def critic_from_reference(self, batch: Batch) -> dict[str, Tensor]:
+        return self._critic(batch, self.model.style_encoder(batch.references[0], batch.target_domain))
+
+    def generator_from_latent(self, batch: Batch) -> dict[str, Tensor]:
+        style, other = self.model.mapping(torch.cat(batch.latents), batch.target_domain.repeat(2)).chunk(2)
+        return self._generator(batch, style, other, self.model.style_encoder(batch.source, batch.source_domain))
+
+    def generator_from_reference(self, batch: Batch) -> dict[str, Tensor]:
+        pictures = torch.cat([*batch.references, batch.source])
+        domains = torch.cat([batch.target_domain, batch.target_domain, batch.source_domain])
+        return self._generator(batch, *self.model.style_encoder(pictures, domains).chunk(3))
+
+    def _translate(self, batch: Batch, picture: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        """The picture in the style, and the encoder's deepest features of it."""
+        features = self.model.generator.encode(picture, batch.noise)
+        return self.model.generator.decode(features, style), features[-1]
+
+    def _critic(self, batch: Batch, style: Tensor) -> dict[str, Tensor]:
+        fake, _ = self._translate(batch, batch.source, style)
+        real = batch.source.detach().requires_grad_(self.weights.r1 > 0)
+        logits = self.critic(real, batch.source_domain)
+        terms = {"real": adversarial.as_real(logits), "fake": adversarial.as_fake(self.critic(fake, batch.target_domain))}
+        if self.weights.r1:
+            terms["r1"] = adversarial.r1(logits, real)
+        return terms
+
+    def _generator(self, batch: Batch, style: Tensor, other_style: Tensor, own_style: Tensor) -> dict[str, Tensor]:
+        """The terms of equation 3."""
+        weights = self.weights
+        fake, encoded_source = self._translate(batch, batch.source, style)
+        terms = {"adversarial": adversarial.as_real(self.critic(fake, batch.target_domain))}
+        if weights.style:
+            terms["style"] = F.l1_loss(self.model.style_encoder(fake, batch.target_domain), style)
+        if weights.diversity:
+            with torch.no_grad():
+                other, _ = self._translate(batch, batch.source, other_style)
+            terms["diversity"] = -F.l1_loss(fake, other)
+        if weights.cycle or weights.style_aware_content:
+            back, encoded_fake = self._translate(batch, fake, own_style)
+            terms["cycle"] = F.l1_loss(back, batch.source)
+            if weights.style_aware_content:  # Equation 2.
+                terms["style_aware_content"] = F.mse_loss(encoded_fake.float(), encoded_source.float())
+        if self.vgg:  # Equation 1.
+            if batch.source_features is None:
+                batch.source_features = self.vgg.relu2_2(batch.source)
+            terms["feature"] = F.l1_loss(self.vgg.relu2_2(fake), batch.source_features)
+        return terms

@@ -1,0 +1,120 @@
+"""The servable illustrators: a generator with its ways to a style code."""
+
+from abc import ABC, abstractmethod
+from typing import Annotated, Literal
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field
+from torch import Tensor, nn
+
+from inkmill.networks import missgan, painter, stargan
+from inkmill.networks.style_space import StyleSpace
+from inkmill.recipes.configs import MissGanGenerator
+
+
+class MissGanArchitecture(BaseModel, frozen=True, extra="forbid"):
+    family: Literal["missgan"] = "missgan"
+    generator: MissGanGenerator
+    size: Literal[32, 64, 128, 256, 512]
+    domains: Annotated[int, Field(ge=1, le=256)]
+
+
+class QuickArchitecture(BaseModel, frozen=True, extra="forbid"):
+    family: Literal["quick"] = "quick"
+    size: Annotated[int, Field(ge=32, le=512)]
+    width: Annotated[int, Field(ge=8, le=256)]
+
+
+type Architecture = Annotated[MissGanArchitecture | QuickArchitecture, Field(discriminator="family")]
+
+
+class IllustratorModel(nn.Module, ABC):
+    """Style codes are N×`style_width`, and `named_styles` has one for each artist."""
+
+    architecture: Architecture
+    domains: int
+    stride: int  # A photo's sides must be multiples of this, and at least twice it.
+    reference_size: int  # References are squares of this side.
+    working_range: tuple[int, int]  # The longer side of a photo is brought within these, unless the user sets it.
+    named_styles: Tensor
+
+    @property
+    def style_width(self) -> int:
+        return self.named_styles.shape[1]
+
+    @abstractmethod
+    def draw(self, photo: Tensor, style: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def style_of_reference(self, reference: Tensor, domain: int = 0) -> Tensor: ...
+
+    @abstractmethod
+    def style_of_seed(self, seed: int, domain: int = 0) -> Tensor: ...
+
+
+class MissGanModel(IllustratorModel):
+    def __init__(self, architecture: MissGanArchitecture, artists: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        size, self.domains = architecture.size, architecture.domains
+        self.generator: stargan.Generator | missgan.Generator
+        if architecture.generator == "stargan2":
+            self.generator = stargan.Generator(size)
+        else:
+            self.generator = missgan.Generator(size, residual=architecture.generator == "missgan")
+        self.mapping = stargan.MappingNetwork(self.domains)
+        self.style_encoder = stargan.Reader(size, self.domains, stargan.STYLE_WIDTH)
+        self.stride, self.reference_size = self.generator.stride, size
+        self.working_range = (size, 4 * size)
+        self.register_buffer("named_styles", torch.zeros(artists, stargan.STYLE_WIDTH))
+
+    def draw(self, photo: Tensor, style: Tensor) -> Tensor:
+        return self.generator.decode(self.generator.encode(photo), style)
+
+    def style_of_reference(self, reference: Tensor, domain: int = 0) -> Tensor:
+        return self.style_encoder(reference, torch.full((len(reference),), domain, device=reference.device))
+
+    def style_of_seed(self, seed: int, domain: int = 0) -> Tensor:
+        latent = torch.from_numpy(_frozen_stream(seed).standard_normal((1, stargan.LATENT_WIDTH))).to(self.named_styles)
+        return self.mapping(latent, torch.tensor([domain], device=latent.device))
+
+
+class QuickModel(IllustratorModel):
+    domains = 1
+    stride = painter.STRIDE
+    reference_size = StyleSpace.REFERENCE_SIZE
+    style_spreads: Tensor  # For each artist, a square root of the covariance of the pictures' codes.
+
+    def __init__(self, architecture: QuickArchitecture, artists: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.working_range = (architecture.size // 2, 3 * architecture.size)
+        self.space = StyleSpace()
+        self.generator = painter.Painter(architecture.width, StyleSpace.WIDTH)
+        self.register_buffer("named_styles", torch.zeros(artists, StyleSpace.WIDTH))
+        self.register_buffer("style_spreads", torch.zeros(artists, StyleSpace.WIDTH, StyleSpace.WIDTH))
+
+    def draw(self, photo: Tensor, style: Tensor) -> Tensor:
+        return self.generator(painter.even_exposure(photo), style).clamp(-1, 1)
+
+    def style_of_reference(self, reference: Tensor, domain: int = 0) -> Tensor:
+        return self.space(reference)
+
+    def style_of_seed(self, seed: int, domain: int = 0) -> Tensor:
+        """A picture that one of the artists might have made."""
+        stream = _frozen_stream(seed)
+        artist = stream.randint(len(self.named_styles))
+        latent = torch.from_numpy(stream.standard_normal((1, self.style_width))).to(self.named_styles)
+        return self.named_styles[artist] + latent @ self.style_spreads[artist]
+
+
+def _frozen_stream(seed: int) -> np.random.RandomState:
+    """NumPy promises that this generator never changes, so a seed keeps its picture across releases and devices."""
+    return np.random.RandomState(seed)
+
+
+def build(architecture: Architecture, artists: int) -> IllustratorModel:
+    if architecture.family == "missgan":
+        return MissGanModel(architecture, artists)
+    return QuickModel(architecture, artists)

@@ -1,0 +1,97 @@
+"""Layers shared by the networks, in the cheapest form that is still exact.
+
+`tests/test_layers.py` holds the plain twin of each.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+SLOPE = 0.2
+
+
+def lrelu(x: Tensor) -> Tensor:
+    return F.leaky_relu(x, SLOPE)
+
+
+def lrelu_(x: Tensor) -> Tensor:
+    return F.leaky_relu_(x, SLOPE)
+
+
+def channels_last(x: Tensor) -> Tensor:
+    return x.contiguous(memory_format=torch.channels_last)
+
+
+def double(x: Tensor) -> Tensor:
+    return F.interpolate(x, scale_factor=2, mode="nearest")
+
+
+def conv_then_halve(x: Tensor, conv: nn.Conv2d) -> Tensor:
+    """A zero-padded 3×3 conv and a 2×2 mean, in a quarter of the operations.
+
+    Both are convolutions, so they commute: take the mean first, and the conv only where its result is kept.
+    """
+    return F.conv2d(F.avg_pool2d(x, 2, stride=1, padding=1), conv.weight, conv.bias, stride=2)
+
+
+def double_then_conv(x: Tensor, conv: nn.Conv2d) -> Tensor:
+    """Nearest ×2 and a zero-padded 3×3 conv: the transpose of `conv_then_halve`, with the same saving."""
+    spread = F.conv_transpose2d(x, channels_last(4 * conv.weight.flip(2, 3).transpose(0, 1)), conv.bias, stride=2)
+    return F.avg_pool2d(spread, 2, stride=1)
+
+
+def instance_norm(x: Tensor, gain: Tensor | None = None, shift: Tensor | None = None) -> Tensor:
+    """gain·IN(x) + shift, each N×C, in one pass that keeps channels last.
+
+    It is a batch norm whose batch is the pixels. `F.instance_norm` leaves channels-last, and `F.group_norm`
+    is wrong on nearly flat channels, such as a white page.
+    """
+    n, c, h, w = x.shape
+    pixels = x.permute(2, 3, 0, 1).reshape(h * w, n * c)
+    gain, shift = (None if vector is None else vector.float().reshape(-1) for vector in (gain, shift))
+    normal = F.batch_norm(pixels, None, None, gain, shift, training=True).view(h, w, n, c)
+    return normal.permute(2, 0, 1, 3).reshape(n, -1).view(n, h, w, c).permute(0, 3, 1, 2)
+
+
+class AffineNorm(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(width))
+        self.bias = nn.Parameter(torch.zeros(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return instance_norm(x, self.weight.expand(len(x), -1), self.bias.expand(len(x), -1))
+
+
+class AdaIN(nn.Linear):
+    """(1 + γ)·IN(x) + β, with γ then β from one linear map of the style."""
+
+    def __init__(self, style_width: int, width: int) -> None:
+        super().__init__(style_width, 2 * width)
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:  # type: ignore[override]
+        gamma, beta = super().forward(style).float().chunk(2, dim=1)
+        return instance_norm(x, 1 + gamma, beta)
+
+
+def dropout(x: Tensor, noise: Sequence[torch.Generator] | None) -> Tensor:
+    """Dropout at 0.5, or none. Each sample draws from its own generator, whatever batch it is in."""
+    if noise is None:
+        return x
+    n, c, h, w = x.shape
+    words = torch.empty(n, -(-c * h * w // 8), dtype=torch.int64, device=x.device)
+    for row, generator in zip(words, noise, strict=True):
+        row.random_(generator=generator)
+    # One draw gives eight bytes, and bit 1 of each is a fair 0 or 2.
+    mask = (words.view(torch.uint8)[:, : c * h * w] & 2).to(x.dtype)
+    return x * mask.view(n, h, w, c).permute(0, 3, 1, 2)
+
+
+def he_init(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.Linear):
+            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)

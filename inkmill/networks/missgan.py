@@ -1,0 +1,106 @@
+"""MISS GAN's generator (the paper's figures 2 and 3): GANILLA's encoder and a decoder of AdaIN blocks."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from inkmill.networks.layers import AdaIN, channels_last, double, double_then_conv, dropout, instance_norm, lrelu_
+from inkmill.networks.stargan import HALF_POWER, STYLE_WIDTH
+
+DECODER_WIDTH = 128
+
+
+def _reflect(x: Tensor, by: int) -> Tensor:
+    return F.pad(x, (by,) * 4, mode="reflect")
+
+
+def _conv(width_in: int, width_out: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(width_in, width_out, 3, stride, padding=1, padding_mode="reflect", bias=False)
+
+
+class EncoderBlock(nn.Module):
+    """A residual block whose two paths are concatenated, not added."""
+
+    def __init__(self, width_in: int, width_out: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = _conv(width_in, width_out, stride)
+        self.conv2 = _conv(width_out, width_out)
+        self.shortcut = nn.Conv2d(width_in, width_out, 1, stride, bias=False) if stride > 1 else None
+        self.merge = _conv(2 * width_out, width_out)
+
+    def forward(self, x: Tensor, noise: Sequence[torch.Generator] | None) -> Tensor:
+        main = instance_norm(self.conv2(dropout(instance_norm(self.conv1(x)).relu(), noise)))
+        shortcut = x if self.shortcut is None else instance_norm(self.shortcut(x))
+        return instance_norm(self.merge(torch.cat([main, shortcut], dim=1))).relu()
+
+
+class DecoderBlock(nn.Module):
+    """Figure 3. Without `residual` it is ablation B's block (figure 7)."""
+
+    def __init__(self, width_in: int, residual: bool) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(width_in, DECODER_WIDTH, 3, padding=1)
+        self.conv2 = nn.Conv2d(DECODER_WIDTH, DECODER_WIDTH, 3, padding=1)
+        self.norm1, self.norm2 = AdaIN(STYLE_WIDTH, DECODER_WIDTH), AdaIN(STYLE_WIDTH, DECODER_WIDTH)
+        self.shortcut: nn.Module | None = None
+        if residual:
+            same = width_in == DECODER_WIDTH
+            self.shortcut = nn.Identity() if same else nn.Conv2d(width_in, DECODER_WIDTH, 1, bias=False)
+
+    def forward(self, x: Tensor, style: Tensor, lateral: Tensor) -> Tensor:
+        main = lrelu_(self.norm1(self.conv1(x), style))
+        main = lrelu_(self.norm2(double_then_conv(main, self.conv2), style))
+        if self.shortcut is None:
+            return lateral.add_(main)
+        return lateral.add_(double(self.shortcut(x)).add_(main), alpha=HALF_POWER)
+
+
+class Head(nn.Module):
+    """Nearest ×2, a reflect-padded 3×3 conv, a reflect-padded 7×7 conv and tanh."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(DECODER_WIDTH, 64, 3)
+        self.to_rgb = nn.Conv2d(64, 3, 7)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self._plain(x).float().tanh()
+
+    def _plain(self, x: Tensor) -> Tensor:
+        return self.to_rgb(_reflect(self.conv(_reflect(double(x), 1)), 3))
+
+
+class Generator(nn.Module):
+    """`encode` gives the four stages' features, the deepest last, and `decode` draws them in a style."""
+
+    stride = 16
+
+    def __init__(self, size: int, *, residual: bool) -> None:
+        super().__init__()
+        widths = (64, 128, 128, size)  # The original ties the last width to the training size.
+        self.stem = nn.Conv2d(3, widths[0], 7, padding=3, padding_mode="reflect")
+        self.encoder = nn.ModuleList()
+        for stage, width in enumerate(widths):
+            self.encoder.append(EncoderBlock(widths[max(stage - 1, 0)], width, stride=2 if stage else 1))
+            self.encoder.append(EncoderBlock(width, width, stride=1))
+        self.decoder = nn.ModuleList(DecoderBlock(width, residual) for width in (size, DECODER_WIDTH, DECODER_WIDTH))
+        self.laterals = nn.ModuleList(nn.Conv2d(width, DECODER_WIDTH, 1) for width in widths[2::-1])
+        self.head = Head()
+
+    def encode(self, picture: Tensor, noise: Sequence[torch.Generator] | None = None) -> list[Tensor]:
+        """`noise` turns dropout on, with one generator a sample."""
+        # A maximum commutes with ReLU, and reflecting one pixel adds no new value to any window.
+        x = F.max_pool2d(instance_norm(self.stem(channels_last(picture))), 3, stride=2, padding=1).relu()
+        features = []
+        for block in self.encoder:
+            x = block(x, noise)
+            features.append(x)
+        return features[1::2]
+
+    def decode(self, features: list[Tensor], style: Tensor) -> Tensor:
+        x, *skips = reversed(features)
+        for block, lateral, skip in zip(self.decoder, self.laterals, skips, strict=True):
+            x = block(x, style, lateral(skip))
+        return self.head(x)

@@ -1,0 +1,136 @@
+"""StarGAN v2 (Choi et al. 2020): the mapping network, style encoder and critic that MISS GAN keeps, and the
+generator that it replaces (ablation A).
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from inkmill.networks.layers import (
+    AdaIN,
+    AffineNorm,
+    channels_last,
+    conv_then_halve,
+    double,
+    double_then_conv,
+    lrelu,
+    lrelu_,
+)
+
+LATENT_WIDTH = 16
+STYLE_WIDTH = 64
+HALF_POWER = math.sqrt(0.5)
+
+
+def _widths(size: int, halvings: int) -> list[int]:
+    return [min(2**14 // size * 2**level, 512) for level in range(halvings + 1)]
+
+
+def _shortcut(width_in: int, width_out: int) -> nn.Module:
+    return nn.Identity() if width_in == width_out else nn.Conv2d(width_in, width_out, 1, bias=False)
+
+
+def _of_domain(per_domain: Tensor, domain: Tensor) -> Tensor:
+    """N×domains×… to N×…, in float32."""
+    return per_domain[torch.arange(len(domain), device=domain.device), domain].float()
+
+
+class DownBlock(nn.Module):
+    def __init__(self, width_in: int, width_out: int, *, halve: bool = True, norm: bool = False) -> None:
+        super().__init__()
+        self.halve = halve
+        self.norm1, self.norm2 = (AffineNorm(width_in) if norm else nn.Identity() for _ in range(2))
+        self.conv1 = nn.Conv2d(width_in, width_in, 3, padding=1)
+        self.conv2 = nn.Conv2d(width_in, width_out, 3, padding=1)
+        self.shortcut = _shortcut(width_in, width_out)
+
+    def forward(self, x: Tensor) -> Tensor:
+        main = lrelu(self.norm1(x))
+        main = conv_then_halve(main, self.conv1) if self.halve else self.conv1(main)
+        main = self.conv2(lrelu_(self.norm2(main)))
+        # The mean comes before the 1×1 conv, which then sees a quarter of the pixels.
+        return main.add_(self.shortcut(F.avg_pool2d(x, 2) if self.halve else x)).mul_(HALF_POWER)
+
+
+class UpBlock(nn.Module):
+    def __init__(self, width_in: int, width_out: int, *, enlarge: bool) -> None:
+        super().__init__()
+        self.enlarge = enlarge
+        self.norm1, self.norm2 = AdaIN(STYLE_WIDTH, width_in), AdaIN(STYLE_WIDTH, width_out)
+        self.conv1 = nn.Conv2d(width_in, width_out, 3, padding=1)
+        self.conv2 = nn.Conv2d(width_out, width_out, 3, padding=1)
+        self.shortcut = _shortcut(width_in, width_out)
+
+    def forward(self, x: Tensor, style: Tensor) -> Tensor:
+        main = lrelu_(self.norm1(x, style))
+        main = double_then_conv(main, self.conv1) if self.enlarge else self.conv1(main)
+        main = self.conv2(lrelu_(self.norm2(main, style)))
+        return main.add_(double(self.shortcut(x)) if self.enlarge else self.shortcut(x)).mul_(HALF_POWER)
+
+
+class Generator(nn.Module):
+    """`encode` gives a list of features, the deepest last, and `decode` draws them in a style."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        widths = _widths(size, size.bit_length() - 5)
+        steps, deepest = list(pairwise(widths)), widths[-1]
+        self.stride = 2 ** len(steps)
+        self.stem = nn.Conv2d(3, widths[0], 3, padding=1)
+        self.encoder = nn.Sequential(
+            *(DownBlock(a, b, norm=True) for a, b in steps),
+            *(DownBlock(deepest, deepest, halve=False, norm=True) for _ in range(2)),
+        )
+        self.decoder = nn.ModuleList(
+            [UpBlock(deepest, deepest, enlarge=False) for _ in range(2)]
+            + [UpBlock(b, a, enlarge=True) for a, b in reversed(steps)]
+        )
+        self.norm = AffineNorm(widths[0])
+        self.to_rgb = nn.Conv2d(widths[0], 3, 1)
+
+    def encode(self, picture: Tensor, noise: Sequence[torch.Generator] | None = None) -> list[Tensor]:
+        return [self.encoder(self.stem(channels_last(picture)))]
+
+    def decode(self, features: list[Tensor], style: Tensor) -> Tensor:
+        (x,) = features
+        for block in self.decoder:
+            x = block(x, style)
+        return self.to_rgb(lrelu_(self.norm(x))).float()
+
+
+def _perceptron(*widths: int) -> nn.Sequential:
+    layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+class MappingNetwork(nn.Module):
+    def __init__(self, domains: int) -> None:
+        super().__init__()
+        self.shared = _perceptron(LATENT_WIDTH, 512, 512, 512, 512)
+        self.heads = nn.ModuleList(_perceptron(512, 512, 512, 512, STYLE_WIDTH) for _ in range(domains))
+
+    def forward(self, latent: Tensor, domain: Tensor) -> Tensor:
+        hidden = self.shared(latent).relu()
+        return _of_domain(torch.stack([head(hidden) for head in self.heads], dim=1), domain)
+
+
+class Reader(nn.Module):
+    """Reads `outputs` numbers off a size×size picture, by one head a domain: a style, or the critic's logit."""
+
+    def __init__(self, size: int, domains: int, outputs: int) -> None:
+        super().__init__()
+        widths = _widths(size, size.bit_length() - 3)
+        self.outputs = outputs
+        self.stem = nn.Conv2d(3, widths[0], 3, padding=1)
+        self.blocks = nn.Sequential(*(DownBlock(a, b) for a, b in pairwise(widths)))
+        self.summary = nn.Linear(4 * 4 * widths[-1], widths[-1])  # The unpadded 4×4 conv of a 4×4 map.
+        self.heads = nn.Linear(widths[-1], domains * outputs)
+
+    def forward(self, picture: Tensor, domain: Tensor) -> Tensor:
+        features = lrelu(self.blocks(self.stem(channels_last(picture))))
+        summary = lrelu(self.summary(features.flatten(1)))
+        return _of_domain(self.heads(summary).unflatten(1, (-1, self.outputs)), domain)

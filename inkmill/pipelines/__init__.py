@@ -1,0 +1,1 @@
+"""What the command line, Python and the server all call."""

@@ -1,0 +1,5 @@
+# C with the style-aware content loss.
+recipe: missgan
+weights:
+  feature: 0
+  style_aware_content: 1

@@ -1,0 +1,4 @@
+# D with the feature loss.
+recipe: missgan
+weights:
+  style_aware_content: 1

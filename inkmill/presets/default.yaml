@@ -1,0 +1,2 @@
+# The quick recipe, as its defaults stand.
+recipe: quick

@@ -1,0 +1,2 @@
+# MISS GAN as published: ablation C with the feature loss.
+recipe: missgan

@@ -1,0 +1,6 @@
+# The quick recipe at its smallest: it proves a set-up in seconds, and draws nothing worth keeping.
+recipe: quick
+steps: 20
+size: 48
+crop: 32
+width: 8

@@ -1,0 +1,44 @@
+"""What the Ray application is asked to train. It is kept in the run's folder."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field
+
+from inkmill import storage
+from inkmill.engine.folder import RunFolder
+from inkmill.errors import InkmillError
+from inkmill.recipes.configs import IllustratorConfig
+
+
+class Resources(BaseModel, frozen=True):
+    """`cpus` and `gpus` are for each worker. Unset, the machine's are shared out."""
+
+    workers: int = 1
+    cpus: int | None = None
+    gpus: int | None = None
+
+    def require_fit(self, config: IllustratorConfig) -> None:
+        if self.workers > config.batch:
+            raise InkmillError(
+                f"{self.workers} workers cannot share batch={config.batch}; set batch={self.workers} or use fewer workers"
+            )
+
+
+class Job(BaseModel, frozen=True):
+    name: str
+    config: Annotated[IllustratorConfig, Field(discriminator="recipe")]
+    photos: Path
+    art: Path
+    data_digest: str
+    vgg: Path | None
+    resources: Resources
+    run_id: str | None = None  # MLflow's.
+
+    @classmethod
+    def read(cls, folder: RunFolder) -> Self:
+        return cls.model_validate_json(folder.job.read_bytes())
+
+    def write(self, folder: RunFolder) -> None:
+        with storage.whole_file(folder.job) as partial:
+            partial.write_text(self.model_dump_json(indent=2), encoding="utf-8")

@@ -1,0 +1,41 @@
+"""Copying a run's record to MLflow. The record is the truth, so a server that is down costs nothing but delay."""
+
+import time
+from itertools import batched
+
+from inkmill import storage
+from inkmill.engine.folder import RunFolder
+from inkmill.errors import InkmillError
+from inkmill.tracking import Tracking
+
+_EVERY_SECONDS = 5
+_AFTER_FAILURE_SECONDS = 60
+
+
+class Mirror:
+    def __init__(self, tracking: Tracking, run_id: str, folder: RunFolder) -> None:
+        self.tracking, self.run_id, self.folder = tracking, run_id, folder
+        self._cursor = folder.path / f"mirrored-{run_id}"
+        self._next = 0.0
+
+    def catch_up(self) -> None:
+        offset = int(self._cursor.read_text()) if self._cursor.exists() else 0
+        for chunk in batched(self.folder.record.since(offset), 200, strict=False):
+            events = [event for event, _ in chunk]
+            for event in events:
+                if event["kind"] == "assessment":
+                    self.tracking.log_samples(self.run_id, self.folder.samples(event["step"]))
+            self.tracking.log(self.run_id, events)
+            with storage.whole_file(self._cursor) as partial:
+                partial.write_text(str(chunk[-1][1]))
+
+    def keep_up(self) -> str | None:
+        """Catch up now and then. Returns what went wrong, if anything did."""
+        if time.monotonic() >= self._next:
+            try:
+                self.catch_up()
+            except InkmillError as error:
+                self._next = time.monotonic() + _AFTER_FAILURE_SECONDS
+                return str(error)
+            self._next = time.monotonic() + _EVERY_SECONDS
+        return None

@@ -1,0 +1,46 @@
+"""Pictures to tensors and back, and the identity of a set of tensors."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from inkmill import images
+
+
+def from_pictures(pictures: Sequence[Image.Image], device: torch.device) -> Tensor:
+    """Pictures of one size, on white, as N×3×H×W in −1 to 1, channels last."""
+    pixels = np.stack([np.asarray(images.on_white(picture)) for picture in pictures])
+    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def to_pictures(batch: Tensor) -> list[Image.Image]:
+    pixels = ((batch.float() + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+    return [Image.fromarray(picture) for picture in pixels]
+
+
+def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+
+
+def digest(tensors: Mapping[str, Tensor]) -> str:
+    """SHA-256 of names, shapes and values, whatever the device or memory layout."""
+    sha = hashlib.sha256()
+    for name, tensor in sorted(storable(tensors).items()):
+        sha.update(f"{name}{tuple(tensor.shape)}".encode())
+        sha.update(tensor.numpy().data)
+    return sha.hexdigest()
+
+
+def misfit(found: Mapping[str, Tensor], wanted: Mapping[str, Tensor]) -> str | None:
+    """Why `found` cannot stand in for `wanted`, if it cannot."""
+    for name in sorted(found.keys() | wanted.keys()):
+        if name not in found or name not in wanted:
+            return f"the tensor {name} is {'missing' if name in wanted else 'unknown'}"
+        have, want = (f"{tuple(tensor.shape)} {tensor.dtype}" for tensor in (found[name], wanted[name]))
+        if have != want:
+            return f"the tensor {name} is {have}, not {want}"
+    return None

@@ -1,0 +1,1 @@
+"""Ray Serve: the HTTP interface and the deployments behind it."""

@@ -1,0 +1,1 @@
+"""Ray Train: the driver and its workers."""
