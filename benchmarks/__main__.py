@@ -61,7 +61,11 @@ def main() -> None:
                 line += f", the peer {found['peer']['seconds']:.3f} s: {found['ratio']:.2f}×"
             print(line, file=sys.stderr if asked.json else sys.stdout, flush=True)
     if asked.json:
-        machine = {"cores": os.process_cpu_count(), "platform": platform.platform(), "python": platform.python_version()}
+        machine = {
+            "cores": os.process_cpu_count(),
+            "platform": platform.platform(),
+            "python": platform.python_version(),
+        }
         ratios = {work: found["ratio"] for work, found in works.items() if "ratio" in found}
         print(json.dumps({"ratios": ratios, "works": works, "machine": machine}, indent=2))
 

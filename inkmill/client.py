@@ -50,7 +50,9 @@ class Client:
         if self.model is None:
             names = [model["name"] for model in self.models()]
             if len(names) != 1:
-                raise InkmillError(f"the server has several models; name one as Client(url, model): {suggest('', names)}")
+                raise InkmillError(
+                    f"the server has several models; name one as Client(url, model): {suggest('', names)}"
+                )
             self.model = names[0]
         return self._send(
             "POST",

@@ -179,4 +179,15 @@ class Tracking:
     def ui_command(self, port: int) -> list[str]:
         options = ["--backend-store-uri", self.uri, "--no-serve-artifacts", "--workers", "1"]
         artifacts = ["--default-artifact-root", (storage.home() / "artifacts").as_uri()]
-        return [sys.executable, "-m", "mlflow", "server", *options, *artifacts, "--host", "127.0.0.1", "--port", str(port)]
+        return [
+            sys.executable,
+            "-m",
+            "mlflow",
+            "server",
+            *options,
+            *artifacts,
+            "--host",
+            "127.0.0.1",
+            "--port",
+            str(port),
+        ]

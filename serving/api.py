@@ -58,7 +58,9 @@ def build_api(models: Mapping[str, DeploymentHandle[Any]]) -> FastAPI:
         answer = await models[name].answer.remote(action, fields)
         if isinstance(answer, InkmillError):
             raise answer
-        return Response(answer, media_type=media_type, headers={"X-Inkmill-Model-Version": (await described)["version"]})
+        return Response(
+            answer, media_type=media_type, headers={"X-Inkmill-Model-Version": (await described)["version"]}
+        )
 
     @api.get("/v1/models")
     async def list_models() -> dict[str, Any]:
@@ -94,7 +96,9 @@ def build_api(models: Mapping[str, DeploymentHandle[Any]]) -> FastAPI:
 
     @api.exception_handler(RequestValidationError)
     async def bad_field(request: Request, error: RequestValidationError) -> JSONResponse:
-        first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")  # A misspelling explains most.
+        first = min(
+            error.errors(), key=lambda found: found["type"] != "extra_forbidden"
+        )  # A misspelling explains most.
         field = str(first["loc"][1]) if len(first["loc"]) > 1 else None
         form = EncodeForm if request.url.path.endswith("/encode") else IllustrateForm
         if first["type"] == "extra_forbidden":

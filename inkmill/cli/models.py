@@ -55,6 +55,8 @@ def import_checkpoint(
 
     architecture = illustrators.import_checkpoint(checkpoint, out, generator).architecture.model_dump()
     if generator is None and architecture["generator"] == "missgan":
-        note("Read as MISS GAN. If it was trained as ablation B, which saves the same tensors, add --generator ganilla.")
+        note(
+            "Read as MISS GAN. If it was trained as ablation B, which saves the same tensors, add --generator ganilla."
+        )
     line = "Wrote {out}: {generator}, {size} px, {domains} domains".format(out=out, **architecture)
     result(as_json, {"bundle": out, "architecture": architecture}, line)

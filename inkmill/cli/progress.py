@@ -56,7 +56,9 @@ def display() -> Iterator[Display]:
     texts = [TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[status]}")]
     columns = (texts[0], BarColumn(), TaskProgressColumn(), texts[1])
     quiet = not console.is_terminal
-    bar = Progress(*columns, console=console, transient=True, disable=quiet, refresh_per_second=2, redirect_stdout=False)
+    bar = Progress(
+        *columns, console=console, transient=True, disable=quiet, refresh_per_second=2, redirect_stdout=False
+    )
     bar.start()
     try:
         yield Display(bar)

@@ -36,7 +36,10 @@ def ui(port: Port = 5000) -> None:
     if tracking.uri.startswith("http"):
         note("MLFLOW_TRACKING_URI names a server, which shows the pages itself; open that address in a browser.")
         return
-    with suppress(KeyboardInterrupt), launch.child(tracking.ui_command(port), storage.home() / "logs" / "ui.log") as child:
+    with (
+        suppress(KeyboardInterrupt),
+        launch.child(tracking.ui_command(port), storage.home() / "logs" / "ui.log") as child,
+    ):
         while child.running:
             with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                 result(False, None, f"MLflow is at http://127.0.0.1:{port}")

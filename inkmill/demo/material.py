@@ -30,7 +30,9 @@ def _duotone(ink: str, middle: str, paper: str) -> Callable[[Image.Image], Image
 
 STYLES: dict[str, Callable[[Image.Image], Image.Image]] = {
     "comic": lambda page: page,
-    "pastel": lambda page: Image.blend(ImageEnhance.Color(page).enhance(1.1), Image.new("RGB", page.size, "#fff0e0"), 0.4),
+    "pastel": lambda page: Image.blend(
+        ImageEnhance.Color(page).enhance(1.1), Image.new("RGB", page.size, "#fff0e0"), 0.4
+    ),
     "sepia": _duotone("#33200f", "#c9975b", "#fbf1d9"),
     "indigo": _duotone("#101c54", "#5f8fd0", "#f6f9ff"),
 }

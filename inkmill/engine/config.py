@@ -38,7 +38,9 @@ class EngineConfig(Settings):
 
 
 # What a resumed run may change. Every other key defines the model that the checkpoint holds.
-FREE_ON_RESUME = frozenset({"steps", "minutes", "micro_batch", "precision", "checkpoint_minutes", "patience_steps", "vgg"})
+FREE_ON_RESUME = frozenset(
+    {"steps", "minutes", "micro_batch", "precision", "checkpoint_minutes", "patience_steps", "vgg"}
+)
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], data_before: str, data_now: str) -> None:

@@ -88,7 +88,10 @@ class Loop:
         self._pending.clear()
 
     def _assessment_is_due(self) -> bool:
-        steps, seconds = self.trainer.steps - self.ledger.assessed_step, self.ledger.seconds - self.ledger.assessed_seconds
+        steps, seconds = (
+            self.trainer.steps - self.ledger.assessed_step,
+            self.ledger.seconds - self.ledger.assessed_seconds,
+        )
         return steps >= ASSESS_MIN_STEPS and (
             self.config.progress(steps, seconds) >= 1 / ASSESSMENTS or seconds >= ASSESS_SECONDS
         )
@@ -104,7 +107,9 @@ class Loop:
         ledger.assessed_step, ledger.assessed_seconds = step, ledger.seconds
         if not found.alarm and (ledger.best_score is None or found.score >= ledger.best_score):
             ledger.best_step, ledger.best_score = step, found.score
-            self.best = {name: tensor.to("cpu", copy=True) for name, tensor in self.trainer.average.state_dict().items()}
+            self.best = {
+                name: tensor.to("cpu", copy=True) for name, tensor in self.trainer.average.state_dict().items()
+            }
         return found
 
     def _save(self) -> None:

@@ -30,9 +30,7 @@ class Trainer:
 
     def step(self) -> dict[str, float]:
         """Run the phases that are due. Returns the terms of each update that was applied, as `phase/term`."""
-        config = self.recipe.config
-        pieces = self.team.share(config.batch, config.micro_batch)
-        batches = [(self.recipe.batch(self.steps, piece), len(piece) / config.batch) for piece in pieces]
+        batches = self.batches()
         figures = {}
         for phase in self.recipe.phases:
             if self.steps % phase.every == 0:
@@ -42,6 +40,12 @@ class Trainer:
             torch._foreach_lerp_(self._averaged, self._live, 1 - self.recipe.ema_decay(self.steps))
         self.steps += 1
         return figures
+
+    def batches(self) -> list[tuple[Any, float]]:
+        """This worker's pieces of the step's batch, each with its share of the whole."""
+        config = self.recipe.config
+        pieces = self.team.share(config.batch, config.micro_batch)
+        return [(self.recipe.batch(self.steps, piece), len(piece) / config.batch) for piece in pieces]
 
     def gradients(self, phase: Phase[Any], batches: list[tuple[Any, float]]) -> dict[str, Tensor]:
         """Leave the global batch's gradient on the networks that the phase trains, and return its terms."""
@@ -100,6 +104,9 @@ class Trainer:
         self.steps, self.skipped = tensors["counts"].tolist()
         self._networks.load_state_dict(under("networks.", tensors))
         self.average.load_state_dict(under("average.", tensors))
+        # What a recipe fitted at its start stays as the run began, even if this machine would round it otherwise.
+        for live, saved in zip(self.recipe.model.buffers(), self.average.buffers(), strict=True):
+            live.copy_(saved)
         for name, optimizer in self.recipe.optimizers.items():
             state: dict[int, dict[str, Tensor]] = defaultdict(dict)
             for key, value in under(f"optimizers.{name}.", tensors).items():

@@ -58,7 +58,10 @@ class Objective:
         fake, _ = self._translate(batch, batch.source, style)
         real = batch.source.detach().requires_grad_(self.weights.r1 > 0)
         logits = self.critic(real, batch.source_domain)
-        terms = {"real": adversarial.as_real(logits), "fake": adversarial.as_fake(self.critic(fake, batch.target_domain))}
+        terms = {
+            "real": adversarial.as_real(logits),
+            "fake": adversarial.as_fake(self.critic(fake, batch.target_domain)),
+        }
         if self.weights.r1:
             terms["r1"] = adversarial.r1(logits, real)
         return terms

@@ -1,1 +1,68 @@
-STRIDE=8
+"""The quick recipe's generator: a narrow U-Net whose every layer is steered by the style."""
+
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from inkmill.networks import filters
+from inkmill.networks.layers import SLOPE, lrelu_
+
+STRIDE = 8
+_STEERING_WIDTH = 64
+_PHOTO_SHARE = 0.15
+# Far above the usual 1e-5, so that a clear sky stays clear instead of having its noise raised to full contrast.
+_QUIET_VARIANCE = 0.01
+
+
+class Stroke(nn.Module):
+    """A conv, instance norm, the style's gain and shift, and LReLU."""
+
+    def __init__(self, width_in: int, width_out: int, stride: int = 1) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(width_in, width_out, 2 + stride, stride, padding=1, padding_mode="replicate", bias=False)
+        self.steer = nn.Linear(_STEERING_WIDTH, 2 * width_out)
+        nn.init.kaiming_normal_(self.conv.weight, SLOPE)
+        nn.init.normal_(self.steer.weight, std=0.02)
+        nn.init.zeros_(self.steer.bias)
+
+    def forward(self, x: Tensor, steering: Tensor) -> Tensor:
+        x = self.conv(x)
+        gain, shift = self.steer(steering)[..., None, None].chunk(2, dim=1)
+        # Group norm's rounding on flat channels is far below this variance, and it is the faster kernel on a batch.
+        return lrelu_(torch.addcmul(shift, F.group_norm(x, x.shape[1], eps=_QUIET_VARIANCE), 1 + gain))
+
+
+class Painter(nn.Module):
+    """Takes a photo of even exposure. Its output is linear, since a tanh saturates on white paper."""
+
+    def __init__(self, width: int, style_width: int) -> None:
+        super().__init__()
+        widths = (max(8, width // 12 * 8), 2 * width, 4 * width, 4 * width)
+        self.steering = nn.Sequential(
+            nn.Linear(style_width, _STEERING_WIDTH),
+            nn.LeakyReLU(SLOPE),
+            nn.Linear(_STEERING_WIDTH, _STEERING_WIDTH),
+            nn.LeakyReLU(SLOPE),
+        )
+        self.stem = Stroke(filters.CUE_WIDTH, widths[0])
+        self.down = nn.ModuleList(Stroke(fine, coarse, stride=2) for fine, coarse in pairwise(widths))
+        self.middle = nn.ModuleList(Stroke(widths[-1], widths[-1]) for _ in range(2))
+        self.narrow = nn.ModuleList(Stroke(coarse, fine) for coarse, fine in pairwise(widths[::-1]))
+        self.up = nn.ModuleList(Stroke(fine, fine) for fine in widths[-2::-1])
+        self.to_rgb = nn.Conv2d(widths[0], 3, 3, padding=1, padding_mode="replicate")
+        self.paper = nn.Linear(_STEERING_WIDTH, 3)
+        nn.init.normal_(self.to_rgb.weight, std=0.015)
+
+    def forward(self, photo: Tensor, style: Tensor) -> Tensor:
+        steering = self.steering(style)
+        x, skips = self.stem(filters.cues(photo), steering), []
+        for stroke in self.down:
+            skips.append(x)
+            x = stroke(x, steering)
+        for stroke in self.middle:
+            x = x + stroke(x, steering)
+        for narrow, stroke in zip(self.narrow, self.up, strict=True):
+            x = stroke(F.interpolate(narrow(x, steering), scale_factor=2, mode="bilinear") + skips.pop(), steering)
+        return self.to_rgb(x).float() + self.paper(steering)[..., None, None] + _PHOTO_SHARE * photo

@@ -78,7 +78,12 @@ class Illustrator:
 
     @torch.inference_mode()
     def code(
-        self, *, seed: int | None = None, reference: images.Source | None = None, style: str | None = None, domain: int = 0
+        self,
+        *,
+        seed: int | None = None,
+        reference: images.Source | None = None,
+        style: str | None = None,
+        domain: int = 0,
     ) -> NDArray[np.float32]:
         """The style code of a name, a reference or a seed. It is cheap, and always computed in float32."""
         self._require_domain(domain)
@@ -101,7 +106,11 @@ class Illustrator:
         name = unicodedata.normalize("NFC", style)
         if name in self.styles:
             return self.styles.index(name)
-        mend = suggest(name, self.styles) if self.styles else "this model has no named styles, so give a seed or a reference"
+        mend = (
+            suggest(name, self.styles)
+            if self.styles
+            else "this model has no named styles, so give a seed or a reference"
+        )
         raise InkmillError(f"unknown style {style!r}; {mend}", "style")
 
     @torch.inference_mode()

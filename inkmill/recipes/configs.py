@@ -57,7 +57,7 @@ class MissGanConfig(_IllustratorConfig):
 
 class QuickWeights(Settings):
     adversarial: NonNegativeFloat = 1
-    statistics: NonNegativeFloat = 0.5
+    statistics: NonNegativeFloat = 0.7
     content: NonNegativeFloat = 0.3
     colour: NonNegativeFloat = 0.2
     range: NonNegativeFloat = 2
@@ -71,7 +71,7 @@ class QuickConfig(_IllustratorConfig):
     crop: Annotated[int, Field(ge=32, multiple_of=8)] = 64
     width: Annotated[int, Field(ge=8, le=256, multiple_of=8)] = 24
     learning_rate: PositiveFloat = 1e-3
-    critic_learning_rate: PositiveFloat = 2e-3
+    critic_learning_rate: PositiveFloat = 1e-3
     ema_decay: Decay = 0.995
     weights: QuickWeights = QuickWeights()
 

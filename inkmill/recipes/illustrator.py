@@ -42,7 +42,9 @@ class IllustratorRecipe[Batch, Model: IllustratorModel](Recipe[Batch, Model]):
         artists = sampler.spread(list(range(len(self.art.styles))), ASSESSED_ARTISTS)
         styles = [self.artist_style(model, artist) for artist in artists]
         art = [
-            self.squares(self.art, sampler.spread(self.art.held_out[a] or self.art.training[a], ASSESSED_PICTURES), side)
+            self.squares(
+                self.art, sampler.spread(self.art.held_out[a] or self.art.training[a], ASSESSED_PICTURES), side
+            )
             for a in artists
         ]
         drawn = torch.cat([model.draw(photo[None], styles[i % len(styles)]) for i, photo in enumerate(photos)])

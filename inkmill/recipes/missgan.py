@@ -27,12 +27,16 @@ PICTURES_PER_NAME = 4
 class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
     config: MissGanConfig
 
-    def __init__(self, config: MissGanConfig, photos: Dataset, art: Dataset, vgg: Path | None, compute: Compute) -> None:
+    def __init__(
+        self, config: MissGanConfig, photos: Dataset, art: Dataset, vgg: Path | None, compute: Compute
+    ) -> None:
         super().__init__(photos, art, compute)
         self.config = config
         training_art = [index for indices in art.training for index in indices]
         self._domains = {ILLUSTRATIONS: (art, training_art), PHOTOS: (photos, self.training_photos)}
-        architecture = MissGanArchitecture.model_validate({"generator": config.generator, "size": config.size, "domains": 2})
+        architecture = MissGanArchitecture.model_validate(
+            {"generator": config.generator, "size": config.size, "domains": 2}
+        )
         self.model = model = MissGanModel(architecture, len(art.styles))
         critic = stargan.Reader(config.size, domains=2, outputs=1)
         for network in (model, critic):
@@ -54,7 +58,9 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
             )
             for name, network in self.networks.items()
         }
-        objective = Objective(model, critic, compute.place(Vgg().fill(vgg)) if config.needs_vgg else None, config.weights)
+        objective = Objective(
+            model, critic, compute.place(Vgg().fill(vgg)) if config.needs_vgg else None, config.weights
+        )
         self.phases = [
             Phase("critic_latent", ("critic",), objective.critic_from_latent),
             Phase("critic_reference", ("critic",), objective.critic_from_reference),

@@ -1,0 +1,93 @@
+"""The default illustrator: small networks on small patches, so that minutes on a CPU are enough."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from inkmill import tensors
+from inkmill.datasets import sampler
+from inkmill.datasets.dataset import Dataset
+from inkmill.engine.device import Compute
+from inkmill.engine.recipe import Phase
+from inkmill.losses.quick import Batch, Objective
+from inkmill.networks import filters
+from inkmill.networks.feature_critic import FeatureCritic
+from inkmill.networks.illustrators import QuickArchitecture, QuickModel
+from inkmill.recipes.configs import QuickConfig
+from inkmill.recipes.illustrator import IllustratorRecipe
+
+FITTED_PICTURES = 280  # The style space is fitted to about so many, shared equally among the artists.
+NAMED_SHARE = 0.4  # Of samples, which train an artist's mean code instead of one picture's.
+STYLE_NOISE = 0.1
+PAGE_MARGIN = 0.08  # Patches keep off a page's edges, which are mostly bare paper and frames.
+
+
+class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
+    config: QuickConfig
+
+    def __init__(self, config: QuickConfig, photos: Dataset, art: Dataset, vgg: Path | None, compute: Compute) -> None:
+        super().__init__(photos, art, compute)
+        self.config = config
+        model = QuickModel(QuickArchitecture(size=config.size, width=config.width), len(art.styles))
+        model.space.vgg.fill(vgg)
+        self.model, critic = compute.place(model), compute.place(FeatureCritic(len(art.styles), config.width))
+        self._description = lru_cache(maxsize=2**14)(self._describe)
+        self._fit_styles()
+        self.networks = {"generator": model.generator, "critic": critic}
+        rates = {"generator": config.learning_rate, "critic": config.critic_learning_rate}
+        self.optimizers = {
+            name: torch.optim.Adam(network.parameters(), rates[name], betas=(0.5, 0.99), fused=True)
+            for name, network in self.networks.items()
+        }
+        objective = Objective(model, critic)
+        self.phases = [
+            Phase("generator", ("generator",), objective.generator),
+            Phase("critic", ("critic",), objective.criticise),
+        ]
+
+    def _describe(self, index: int) -> Tensor:
+        return self.model.space.describe(self.squares(self.art, [index], self.model.reference_size))[0]
+
+    def _fit_styles(self) -> None:
+        model, each = self.model, max(4, FITTED_PICTURES // len(self.art.styles))
+        by_artist = [torch.stack([*map(self._description, sampler.spread(own, each))]) for own in self.art.training]
+        model.space.fit(torch.cat(by_artist))
+        for artist, descriptions in enumerate(by_artist):
+            codes = model.space.project(descriptions)
+            variances, axes = torch.linalg.eigh(codes.T.cov(correction=0))
+            model.named_styles[artist] = codes.mean(0)
+            model.style_spreads[artist] = axes * variances.clamp(min=0).sqrt() @ axes.T
+
+    def batch(self, step: int, samples: range) -> Batch:
+        parts = [self._sample(sampler.stream(self.config.seed, step, sample)) for sample in samples]
+        return Batch(*(torch.cat(part) for part in zip(*parts, strict=True)))  # type: ignore[arg-type]
+
+    def _sample(self, chance: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Artists come up equally often, however many pictures each has."""
+        device, size, crop = self.compute.device, self.config.size, self.config.crop
+        artist = int(chance.integers(len(self.art.styles)))
+        index = sampler.pick(chance, self.art.training[artist])
+        whole = self.photos[sampler.pick(chance, self.training_photos)]
+        patches = (
+            sampler.patch(chance, whole, size, crop),
+            sampler.patch(chance, self.art[index], size, crop, PAGE_MARGIN),
+        )
+        photo, art = tensors.from_pictures(patches, device).chunk(2)
+        named = chance.random() < NAMED_SHARE
+        style = self.model.named_styles[artist] if named else self.model.space.project(self._description(index))
+        noise = torch.from_numpy(chance.standard_normal((1, len(style)), np.float32)).to(device)
+        photo = filters.even_exposure(photo, tensors.from_pictures([whole], device))
+        return photo, art, torch.tensor([artist], device=device), style + STYLE_NOISE * noise
+
+    def weights(self, step: int) -> dict[str, float]:
+        return self.config.weights.flat() | {"real": 1, "fake": 1}
+
+    def ema_decay(self, step: int) -> float:
+        """The average reaches back a tenth of the run so far, so a short run is not mostly its random start."""
+        return min(self.config.ema_decay, step / (step + 10))
+
+    def artist_style(self, model: QuickModel, artist: int) -> Tensor:
+        return model.named_styles[artist][None]

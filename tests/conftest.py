@@ -1,0 +1,73 @@
+import importlib.util
+import sys
+
+import pytest
+from hypothesis import settings
+
+from inkmill import config, recipes
+from inkmill.datasets.prepare import prepare
+from inkmill.engine.device import Compute
+from inkmill.engine.folder import RunFolder
+from inkmill.engine.loop import Loop
+from inkmill.pretrained import find_vgg
+from tests.support import SHARED, STYLES, write_pictures
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def home(tmp_path_factory):
+    """Each test file has its own, with a name that a URI must escape."""
+    folder = tmp_path_factory.mktemp("home") / "ink mill é"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INKMILL_HOME", str(folder))
+        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("pictures")
+    for number, style in enumerate(STYLES):
+        write_pictures(root / "art" / style, 10, first_seed=100 * (number + 1))
+    return write_pictures(root / "photos", 20), root / "art"
+
+
+@pytest.fixture(scope="session")
+def datasets(folders, tmp_path_factory):
+    return tuple(prepare(folder, tmp_path_factory.mktemp("prepared")) for folder in folders)
+
+
+@pytest.fixture(scope="session")
+def vgg():
+    return find_vgg("timm/vgg16.tv_in1k")
+
+
+@pytest.fixture(scope="session")
+def make_recipe(datasets, vgg):
+    def make(preset="smoke", *overrides, data=datasets):
+        keys = config.resolve(*config.gather(preset, None, overrides))
+        return recipes.build(keys, *data, vgg, Compute.choose("cpu", keys.precision))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def smoke_bundle(make_recipe, tmp_path_factory):
+    folder = RunFolder(tmp_path_factory.mktemp("run"))
+    Loop(make_recipe(), folder).run()
+    return folder.last.rename(folder.path / "smoke")
+
+
+@pytest.fixture(scope="session")
+def original():
+    """An oracle's checkpoint, as the original code saves it."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the oracles in ../shared")
+    spec = importlib.util.spec_from_file_location("oracle_checkpoint", SHARED / "oracles" / "checkpoint.py")
+    module = importlib.util.module_from_spec(spec)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "dont_write_bytecode", True)
+        spec.loader.exec_module(module)
+    return lambda case: module.checkpoint(SHARED / "oracles" / f"{case}.json")

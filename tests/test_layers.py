@@ -1,0 +1,61 @@
+"""Each fast layer beside its plain twin: values, and gradients too."""
+
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from inkmill.networks import layers
+
+shapes = st.tuples(st.integers(1, 3), st.integers(1, 5), st.integers(1, 6), st.integers(2, 6))
+
+
+def sample(shape, scale=1):
+    torch.manual_seed(sum(shape))
+    n, c, h, w = shape
+    return layers.channels_last(torch.randn(n, c, scale * h, scale * w)).requires_grad_()
+
+
+def assert_twins(fast, plain, inputs):
+    torch.testing.assert_close(fast, plain, atol=1e-4, rtol=1e-4)
+    direction = torch.randn_like(plain)
+    gradients = [torch.autograd.grad(result, inputs, direction) for result in (fast, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-3, rtol=1e-3)
+
+
+@given(shapes)
+def test_conv_then_halve(shape):
+    x, conv = sample(shape, 2), nn.Conv2d(shape[1], 4, 3, padding=1)
+    assert_twins(layers.conv_then_halve(x, conv), F.avg_pool2d(conv(x), 2), [x, *conv.parameters()])
+
+
+@given(shapes)
+def test_double_then_conv(shape):
+    x, conv = sample(shape), nn.Conv2d(shape[1], 4, 3, padding=1)
+    assert_twins(layers.double_then_conv(x, conv), conv(F.interpolate(x, scale_factor=2)), [x, *conv.parameters()])
+
+
+@given(shapes)
+def test_instance_norm(shape):
+    x = sample(shape, 2)
+    gain, shift = (torch.randn(shape[:2], requires_grad=True) for _ in range(2))
+    fast = layers.instance_norm(x, gain, shift)
+    assert fast.is_contiguous(memory_format=torch.channels_last)
+    assert_twins(
+        fast, F.instance_norm(x.contiguous()) * gain[..., None, None] + shift[..., None, None], [x, gain, shift]
+    )
+
+
+def test_instance_norm_is_right_on_a_nearly_white_page():
+    x = 5 + 0.01 * sample((1, 16, 512, 512)).detach()
+    assert (layers.instance_norm(x) - F.instance_norm(x.double().contiguous())).abs().max() < 0.02
+
+
+def test_dropout_is_fair_and_belongs_to_the_sample():
+    def masks(*seeds):
+        return layers.dropout(torch.ones(len(seeds), 33, 31, 31), [torch.Generator().manual_seed(s) for s in seeds])
+
+    both = masks(1, 2)
+    assert both.unique().tolist() == [0, 2] and abs(both.mean() - 1) < 0.02
+    assert torch.equal(both[1:], masks(2)) and abs((both[0] * both[1]).mean() - 1) < 0.04

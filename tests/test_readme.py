@@ -1,0 +1,67 @@
+"""The README's commands, run as written from an installed wheel, on a short budget."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from contextlib import ExitStack
+
+import httpx
+import pytest
+from PIL import Image
+
+from inkmill import launch
+from tests.support import ROOT, picture, wait_for, write_pictures
+
+README = (ROOT / "README.md").read_text()
+
+
+@pytest.fixture
+def wheel_bin(tmp_path):
+    """A virtual environment with our wheel in it, which borrows only the dependencies from this one."""
+    venv, uv = tmp_path / "venv", [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    subprocess.run([*uv, "pip", "install", "--no-deps", "--python", venv, *tmp_path.glob("*.whl")], check=True)
+    (packages,) = venv.glob("lib/*/site-packages")
+    assert {path.name for path in packages.iterdir() if path.is_dir()} == {"inkmill", "inkmill-0.1.0.dist-info"}
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return venv / "bin"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
+def test_the_readmes_commands_work(wheel_bin, tmp_path):
+    cwd, port = tmp_path / "studio", str(launch.free_port())
+    write_pictures(cwd / "photos", 4)
+    write_pictures(cwd / "art" / "beatrix-potter", 4, first_seed=9)
+    picture(0).save(cwd / "holiday.jpg")
+    where = {"cwd": cwd, "env": os.environ | {"PATH": f"{wheel_bin}{os.pathsep}{os.environ['PATH']}"}}
+    lines = [line for block in re.findall(r"```sh\n(.*?)```", README, re.S) for line in block.splitlines()]
+    with ExitStack() as stack:
+        for line in lines:
+            words = shlex.split(line.replace("8000", port), comments=True)
+            if words[0] in ("make", "source"):  # .ci/run calls these itself.
+                continue
+            if words[1] in ("serve", "ui"):
+                listen = port if words[1] == "serve" else "0"
+                process = stack.enter_context(
+                    subprocess.Popen([*words, "--port", listen], stdout=subprocess.PIPE, **where)
+                )
+                stack.callback(process.terminate)
+                url = process.stdout.readline().split()[-1].decode()
+                wait_for(lambda url=url: httpx.get(url, timeout=120).status_code < 500)
+            else:
+                subprocess.run(words + ["--steps", "3"] * (words[1] == "train"), check=True, **where)
+        for block in re.findall(r"```python\n(.*?)```", README, re.S):
+            subprocess.run(["python", "-c", block.replace("8000", port)], check=True, **where)
+    for result in ("drawn/holiday.png", "served.png", "python.png"):
+        assert Image.open(cwd / result).size == picture(0).size
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), (page, target)

@@ -1,0 +1,102 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from safetensors.torch import load_file
+from torchvision.models import vgg16
+
+import inkmill
+from inkmill import tensors
+from inkmill.datasets.prepare import prepare
+from inkmill.engine.folder import RunFolder
+from inkmill.engine.loop import Loop
+from inkmill.engine.team import Team
+from inkmill.engine.trainer import Trainer
+from inkmill.errors import InkmillError
+from inkmill.evaluation import health
+from inkmill.networks.vgg import Vgg
+from inkmill.pretrained import find_vgg
+from tests.support import picture, write_pictures
+
+
+def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
+    recipe = make_recipe("paper")
+    millions = {name: sum(p.numel() for p in net.parameters()) / 1e6 for name, net in recipe.networks.items()}
+    assert millions == pytest.approx(
+        {"generator": 4.93, "mapping": 2.44, "style_encoder": 20.8, "critic": 20.7}, rel=3e-3
+    )
+    assert [phase.trains for phase in recipe.phases] == [
+        ("critic",),
+        ("critic",),
+        ("generator", "mapping", "style_encoder"),
+        ("generator",),
+    ]
+    assert [recipe.weights(step)["diversity"] for step in (0, 25_000, 100_000, 200_000)] == [1, 0.75, 0, 0]
+
+
+def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
+    recipe = make_recipe("ablation-e", "size=32")
+    trunk = vgg16().features[:9]
+    trunk.load_state_dict({k: v for name, v in load_file(vgg).items() if (k := name[9:]) in trunk.state_dict()})
+    batch, generator = recipe.batch(0, range(2)), recipe.model.generator
+    batch.noise = None
+    fake = recipe.model.draw(batch.source, recipe.model.mapping(batch.latents[0], batch.target_domain))
+    terms = recipe.phases[2].loss(batch)
+    torch.testing.assert_close(terms["feature"], F.l1_loss(trunk(fake), trunk(batch.source)), rtol=1e-3, atol=0)
+    deepest = [generator.encode(x)[-1] for x in (fake, batch.source)]
+    torch.testing.assert_close(terms["style_aware_content"], F.mse_loss(*deepest), rtol=1e-2, atol=0)
+
+
+def test_source_and_target_domains_are_balanced_and_independent(make_recipe):
+    batch = make_recipe("ablation-c", "size=32").batch(0, range(400))
+    assert (torch.bincount(2 * batch.source_domain + batch.target_domain) - 100).abs().max() < 30
+
+
+@pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", "size=32")], ids=lambda s: s[0])
+def test_bfloat16_trains_as_float32_does(settings, make_recipe):
+    wide, narrow = (Trainer(make_recipe(*settings, f"precision={p}"), Team()).step() for p in ("float32", "bfloat16"))
+    terms = [name for name in wide if not name.endswith("gradient")]
+    assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.15, abs=0.1)
+
+
+@pytest.mark.parametrize("counts", [(300, 40, 3), (1,)], ids=str)
+def test_uneven_and_tiny_styles_train(counts, make_recipe, tmp_path):
+    for count in counts:
+        write_pictures(tmp_path / "art" / f"of-{count}", count, first_seed=1000 * count, size=(20, 33))
+    data = [prepare(f, tmp_path / f"{f.name}-set") for f in (write_pictures(tmp_path / "photos", 1), tmp_path / "art")]
+    loop = Loop(make_recipe("smoke", "steps=5", data=data), RunFolder(tmp_path / "run"))
+    loop.run()
+    model = inkmill.load(tmp_path / "run" / "last")
+    pictures = {model.illustrate(picture(0), style=style).tobytes() for style in model.styles}
+    assert loop.trainer.skipped == 0 and len(pictures) == len(counts)
+    assert abs(model.encode(picture(5))).max() < 50
+
+
+def test_the_quick_recipe_learns_each_artists_paper(make_recipe, datasets, tmp_path):
+    for artist, colour in (("a-red", "#f00"), ("b-green", "#0f0")):
+        for seed in range(4):
+            tinted = Image.blend(picture(seed), Image.new("RGB", (80, 64), colour), 0.7)
+            tinted.save(write_pictures(tmp_path / "art" / artist, 0) / f"{seed}.png")
+    data = datasets[0], prepare(tmp_path / "art", tmp_path / "set")
+    Loop(make_recipe("smoke", "steps=120", data=data), RunFolder(tmp_path / "run")).run()
+    model = inkmill.load(tmp_path / "run" / "last")
+    for channel, artist in enumerate(model.styles):
+        for style in ({"style": artist}, {"reference": tmp_path / "art" / artist / "0.png"}):
+            means = model.illustrate(picture(77), **style).resize((1, 1)).getpixel((0, 0))
+            assert means[channel] > means[1 - channel] + 60
+
+
+def test_the_health_check_is_not_fooled():
+    photos = tensors.from_pictures([picture(seed) for seed in range(8)], "cpu")
+    art = tensors.from_pictures([picture(seed) for seed in range(8, 16)], "cpu") * 0.4 + 0.5
+    candidates = {"honest": photos * 0.4 + 0.5, "photo": photos, "art": art, "fixed": art[:1].expand_as(art)}
+    figures = {name: health.measure(photos, drawn, [art]) for name, drawn in candidates.items()}
+    assert [name for name, found in figures.items() if health.score(found) > 0.25] == ["honest"]
+    assert [name for name, found in figures.items() if health.alarm(found)] == ["fixed"]
+
+
+def test_pretrained_weights_come_from_a_folder_or_not_at_all(vgg, tmp_path):
+    with pytest.raises(InkmillError, match="does not hold VGG16"):
+        find_vgg(str(tmp_path))
+    (tmp_path / "model.safetensors").symlink_to(vgg)
+    assert torch.equal(Vgg().fill(find_vgg(str(tmp_path))).features["7"].bias, load_file(vgg)["features.7.bias"])
