@@ -39,16 +39,17 @@ def isolate() -> None:
 
 
 @contextmanager
-def private_cluster(least_cpus: int = 1) -> Iterator[dict[str, float]]:
+def private_cluster(least_cpus: int = 1, *, echo_workers: bool = True) -> Iterator[dict[str, float]]:
     """Start Ray, and yield what this machine really has. Ray is told of `least_cpus` if it has fewer."""
     import ray
     from ray._private.utils import get_num_cpus
 
-    cores = min(get_num_cpus(), os.process_cpu_count() or 1)  # Within a container's quota and our affinity.
+    cores = min(int(get_num_cpus()), os.process_cpu_count() or 1)  # Within a container's quota and our affinity.
     ray.init(
         address="local",
         num_cpus=max(cores, least_cpus),
         include_dashboard=False,
+        log_to_driver=echo_workers,
         object_store_memory=_OBJECT_STORE_BYTES,
     )
     try:

@@ -63,6 +63,7 @@ def _as_shown(opened: Image.Image) -> Image.Image:
     if wide_colour and "transparency" in image.info:
         image.info["transparency"] = tuple(value >> 8 for value in image.info["transparency"])
     profile = image.info.get("icc_profile")
+    gamma = None if profile or "srgb" in image.info else image.info.get("gamma")
     if image.mode == "F" or image.mode.startswith("I"):
         image = _narrow_grey(image)
     grey = image.mode in ("1", "L", "LA")
@@ -71,6 +72,8 @@ def _as_shown(opened: Image.Image) -> Image.Image:
         image = image.convert("RGBA")
         alpha = image.getchannel("A")
     picture = _to_srgb(image.convert("L") if grey else image, profile)
+    if gamma and abs(2.2 * gamma - 1) > 0.05:  # A PNG's own tone curve. Viewers take 1/2.2 to mean sRGB.
+        picture = picture.point(lambda value: round(255 * _srgb_curve((value / 255) ** (1 / gamma))))
     if alpha is not None and alpha.getextrema() != (255, 255):
         picture.paste("white", mask=alpha.point(lambda value: 255 * (value == 0)))
         picture.putalpha(alpha)
@@ -86,6 +89,10 @@ def _narrow_grey(image: Image.Image) -> Image.Image:
     if "transparency" in image.info:
         narrow.putalpha(Image.fromarray(values != image.info["transparency"]))
     return narrow
+
+
+def _srgb_curve(light: float) -> float:
+    return 12.92 * light if light < 0.0031308 else 1.055 * light ** (1 / 2.4) - 0.055
 
 
 def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:

@@ -14,7 +14,6 @@ from inkmill.engine.loop import Loop
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.errors import InkmillError
-from inkmill.losses import adversarial
 from tests.toy import Toy
 
 
@@ -107,13 +106,6 @@ def test_a_bad_step_is_skipped_counted_and_never_saved(tmp_path):
 def test_a_lasting_fault_stops_the_run_and_names_the_term(tmp_path):
     with pytest.raises(InkmillError, match="critic/fake was not finite 3 times"):
         Loop(Toy(lambda step, sample: step >= 2, steps=99, patience_steps=3), RunFolder(tmp_path)).run()
-
-
-def test_a_penalty_sums_its_squares_in_float32():
-    real = torch.ones(1, 3, 64, 64, dtype=torch.float16, requires_grad=True)
-    assert adversarial.r1((300 * real).float().sum(), real).item() == pytest.approx(
-        0.5 * 300**2 * real.numel(), rel=1e-4
-    )
 
 
 def test_a_collapse_raises_an_alarm_and_the_best_model_is_kept(tmp_path):

@@ -38,18 +38,28 @@ def test_there_are_212_format_samples():
     assert len(FORMATS) == 212
 
 
-@pytest.mark.skipif(not MAGICK, reason="needs ImageMagick as an independent viewer")
-@pytest.mark.parametrize("path", FORMATS, ids=lambda path: path.name)
-def test_every_format_decodes_as_imagemagick_shows_it(path, tmp_path):
-    srgb = tmp_path / "sRGB.icc"
-    srgb.write_bytes(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+def as_other_programs_show(path, folder):
     with Image.open(path) as opened:
-        colour = ["-profile", srgb] if opened.info.get("icc_profile") else []
-        colour = colour or (["-colorspace", "sRGB"] if opened.mode in ("CMYK", "LAB") else [])
-        coder = {"MPO": "jpeg", "AVIF": "avif"}.get(opened.format) or ("png" if path.suffix == ".apng" else None)
-    source = f"{coder}:{path}[0]" if coder else f"{path}[0]"
-    command = [MAGICK, source, "-auto-orient", *colour, "-strip", "-depth", "8", "png32:-"]
-    shown = Image.open(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
+        kind, mode, info = opened.format, opened.mode, opened.info
+    if kind in ("HEIF", "AVIF"):  # ImageMagick 6 drops their alpha.
+        subprocess.run(["heif-convert", path, folder / "frame.png"], capture_output=True, check=True)
+        path, kind = min(folder.glob("frame*.png")), "PNG"
+    colour = []
+    if info.get("icc_profile"):
+        (folder / "sRGB.icc").write_bytes(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+        colour = ["-profile", folder / "sRGB.icc"]
+    elif mode in ("CMYK", "LAB"):
+        colour = ["-colorspace", "sRGB"]
+    elif info.get("gamma", 0.45455) != 0.45455:  # Browsers apply any gamma; ImageMagick by itself only 1.
+        colour = ["-set", "colorspace", "RGB", "-gamma", str(info["gamma"]), "-colorspace", "sRGB"]
+    command = [MAGICK, f"{kind.replace('MPO', 'JPEG')}:{path}[0]", "-auto-orient", *colour, "-strip", "png32:-"]
+    return Image.open(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
+
+
+@pytest.mark.skipif(not (MAGICK and shutil.which("heif-convert")), reason="needs ImageMagick and libheif's tools")
+@pytest.mark.parametrize("path", FORMATS, ids=lambda path: path.name)
+def test_every_format_decodes_as_other_programs_show_it(path, tmp_path):
+    shown = as_other_programs_show(path, tmp_path)
     ours = images.decode(path)
     assert ours.size == shown.size
     assert difference(ours.convert("RGBA").getchannel("A"), shown.getchannel("A")).mean() < 1

@@ -10,6 +10,11 @@ from inkmill.engine.recipe import Assessment, Phase, Recipe
 from inkmill.losses import adversarial
 
 
+def plain_r1(logits, real):
+    (slope,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
+    return slope.square().sum() / (2 * len(real))
+
+
 class Toy(Recipe):
     data_digest = "toy"
     compute = Compute.choose("cpu", "float32")
@@ -28,7 +33,7 @@ class Toy(Recipe):
 
     def penalty(self, x):
         real = x.detach().requires_grad_()
-        return {"r1": adversarial.r1(self.critic(real), real)}
+        return {"r1": plain_r1(self.critic(real), real)}
 
     def batch(self, step, samples):
         return torch.tensor([[torch.nan if self.poisoned(step, i) else step % 5, i - 1.0] for i in samples])

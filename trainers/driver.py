@@ -19,7 +19,7 @@ def share_out(asked: Resources, machine: dict[str, float]) -> dict[str, float]:
     gpus = min(1, devices) if asked.gpus is None else asked.gpus
     if gpus * asked.workers > devices:
         raise InkmillError(
-            f"the run needs {gpus * asked.workers} GPUs and this machine has {devices}; use fewer --workers, or --gpus 0"
+            f"the run needs {gpus * asked.workers} GPUs and this machine has {devices}; lower --workers or --gpus"
         )
     if cpus > 1 and cpus * asked.workers > cores:
         raise InkmillError(
@@ -30,7 +30,8 @@ def share_out(asked: Resources, machine: dict[str, float]) -> dict[str, float]:
 
 def drive(folder: RunFolder) -> None:
     asked = Job.read(folder).resources
-    with recorded_errors(folder), private_cluster(least_cpus=asked.workers) as machine:
+    # Without a dashboard Ray Train logs a harmless warning every second. A worker's failure still reaches us.
+    with recorded_errors(folder), private_cluster(least_cpus=asked.workers, echo_workers=False) as machine:
         each = share_out(asked, machine)
         TorchTrainer(
             work,

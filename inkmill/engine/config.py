@@ -14,7 +14,7 @@ class Settings(BaseModel):
 
     def flat(self) -> dict[str, Any]:
         """Values by dotted key: the form that overrides, checkpoints and MLflow's parameters share."""
-        values = {}
+        values: dict[str, Any] = {}
         for name, value in self:
             nested = value.flat() if isinstance(value, Settings) else {"": value}
             values |= {f"{name}.{key}".rstrip("."): leaf for key, leaf in nested.items()}

@@ -31,7 +31,7 @@ class Trainer:
     def step(self) -> dict[str, float]:
         """Run the phases that are due. Returns the terms of each update that was applied, as `phase/term`."""
         batches = self.batches()
-        figures = {}
+        figures: dict[str, float] = {}
         for phase in self.recipe.phases:
             if self.steps % phase.every == 0:
                 terms = self.gradients(phase, batches)

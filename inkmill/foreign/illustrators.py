@@ -99,7 +99,7 @@ def reader_state(state: State) -> State:
         ours[f"stem.{part}"] = state.pop(f"0.{part}")
         ours[f"summary.{part}"] = state.pop(f"{blocks + 2}.{part}")
         ours[f"heads.{part}"] = torch.cat([state.pop(f"{head}.{part}") for head in heads])
-    ours |= {name: ours[name].flatten(1) for name in ("summary.weight", "heads.weight")}
+    ours["heads.weight"] = ours["heads.weight"].flatten(1)[..., None, None]
     return ours | _rename(state, [(r"^\d+", lambda m: f"blocks.{int(m[0]) - 1}")])
 
 

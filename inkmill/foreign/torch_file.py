@@ -43,5 +43,5 @@ def read(file: Path) -> Any:
         return torch.load(file, map_location="cpu", weights_only=False, pickle_module=_Pickle("tensors_only"))
     except Exception:  # A damaged pickle can raise nearly anything.
         raise InkmillError(
-            f"{file} is damaged, is no PyTorch checkpoint, or holds code, which is never run; give a file of state dicts"
+            f"{file} is damaged, is no PyTorch checkpoint, or holds code, which is never run; give saved state dicts"
         ) from None

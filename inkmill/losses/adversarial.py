@@ -1,6 +1,5 @@
-"""The non-saturating logistic game, and its gradient penalty."""
+"""The non-saturating logistic game."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -11,9 +10,3 @@ def as_real(logits: Tensor) -> Tensor:
 
 def as_fake(logits: Tensor) -> Tensor:
     return F.softplus(logits.float()).mean()
-
-
-def r1(logits: Tensor, real: Tensor) -> Tensor:
-    """½‖∇ₓD(x)‖², summed over pixels in float32 (Mescheder et al. 2018). `real` must require a gradient."""
-    (slope,) = torch.autograd.grad(logits.sum(), real, create_graph=True)
-    return slope.float().square().sum() / (2 * len(real))

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from inkmill.losses import adversarial
+from inkmill.losses.penalised_critic import logits_and_r1
 from inkmill.networks.illustrators import MissGanModel
 from inkmill.networks.stargan import Reader
 from inkmill.networks.vgg import Vgg
@@ -27,7 +28,7 @@ class Batch:
 
 @dataclass(frozen=True)
 class Objective:
-    """The four updates. A term whose weight is zero is not computed."""
+    """The four updates. A generator's term whose weight is zero is not computed."""
 
     model: MissGanModel
     critic: Reader
@@ -56,15 +57,10 @@ class Objective:
 
     def _critic(self, batch: Batch, style: Tensor) -> dict[str, Tensor]:
         fake, _ = self._translate(batch, batch.source, style)
-        real = batch.source.detach().requires_grad_(self.weights.r1 > 0)
-        logits = self.critic(real, batch.source_domain)
-        terms = {
-            "real": adversarial.as_real(logits),
-            "fake": adversarial.as_fake(self.critic(fake, batch.target_domain)),
-        }
-        if self.weights.r1:
-            terms["r1"] = adversarial.r1(logits, real)
-        return terms
+        pictures, domains = torch.cat([batch.source, fake]), torch.cat([batch.source_domain, batch.target_domain])
+        logits, r1 = logits_and_r1(self.critic, pictures, domains, reals=len(fake))
+        of_real, of_fake = logits.chunk(2)
+        return {"real": adversarial.as_real(of_real), "fake": adversarial.as_fake(of_fake), "r1": r1}
 
     def _generator(self, batch: Batch, style: Tensor, other_style: Tensor, own_style: Tensor) -> dict[str, Tensor]:
         """The terms of equation 3."""

@@ -28,16 +28,16 @@ def double(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2, mode="nearest")
 
 
-def conv_then_halve(x: Tensor, conv: nn.Conv2d) -> Tensor:
-    """A zero-padded 3×3 conv and a 2×2 mean, in a quarter of the operations.
+def means_for_halving(x: Tensor) -> Tensor:
+    """What an unpadded 3×3 conv of stride 2 needs in order to equal a zero-padded one followed by a 2×2 mean.
 
-    Both are convolutions, so they commute: take the mean first, and the conv only where its result is kept.
+    A conv and a mean commute. With the mean first, the conv runs only where its result is kept: a quarter of the work.
     """
-    return F.conv2d(F.avg_pool2d(x, 2, stride=1, padding=1), conv.weight, conv.bias, stride=2)
+    return F.avg_pool2d(x, 2, stride=1, padding=1)
 
 
 def double_then_conv(x: Tensor, conv: nn.Conv2d) -> Tensor:
-    """Nearest ×2 and a zero-padded 3×3 conv: the transpose of `conv_then_halve`, with the same saving."""
+    """Nearest ×2 and a zero-padded 3×3 conv: the transpose of `means_for_halving`'s trick, with its saving."""
     spread = F.conv_transpose2d(x, channels_last(4 * conv.weight.flip(2, 3).transpose(0, 1)), conv.bias, stride=2)
     return F.avg_pool2d(spread, 2, stride=1)
 

@@ -66,10 +66,30 @@ class Head(nn.Module):
         self.to_rgb = nn.Conv2d(64, 3, 7)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._plain(x).float().tanh()
+        """No activation parts the three steps, so away from the padding they are one small conv before the doubling.
+
+        The outer four pixels, which the reflections reach, are drawn plainly from four-pixel strips.
+        """
+        inner = F.pixel_shuffle(F.conv2d(x, *self._folded()), 2)
+        top, bottom = self._plain(torch.cat([x[:, :, :4], x[:, :, -4:]])).chunk(2)
+        left, right = self._plain(torch.cat([x[..., :4], x[..., -4:]]))[:, :, 4:-4].chunk(2)
+        middle = torch.cat([left[..., :4], inner, right[..., 4:]], dim=3)
+        return torch.cat([top[:, :, :4], middle, bottom[:, :, 4:]], dim=2).float().tanh()
+
+    def _folded(self) -> tuple[Tensor, Tensor]:
+        """A 5×5 kernel and a bias for each colour of each of the four pixels that one pixel becomes."""
+        first, second = self.conv, self.to_rgb
+        assert first.bias is not None and second.bias is not None
+        with torch.autocast(first.weight.device.type, enabled=False):
+            wide = F.conv_transpose2d(second.weight, first.weight)  # Both convs as one of 9×9.
+            bias = second.bias + second.weight.sum((2, 3)) @ first.bias
+            # Taps that fall on copies of one pixel add up. Which those are depends on the output's row and column.
+            phases = [F.pad(wide, (column, 1 - column, row, 1 - row)) for row in (0, 1) for column in (0, 1)]
+            kernel = F.avg_pool2d(torch.stack(phases, dim=1).flatten(0, 1), 2, divisor_override=1)
+        return channels_last(kernel), bias.repeat_interleave(4)
 
     def _plain(self, x: Tensor) -> Tensor:
-        return self.to_rgb(_reflect(self.conv(_reflect(double(x), 1)), 3))
+        return self.to_rgb(_reflect(self.conv(_reflect(double(channels_last(x)), 1)), 3))
 
 
 class Generator(nn.Module):

@@ -14,12 +14,12 @@ from inkmill.networks.layers import (
     AdaIN,
     AffineNorm,
     channels_last,
-    conv_then_halve,
     double,
     double_then_conv,
-    lrelu,
     lrelu_,
+    means_for_halving,
 )
+from inkmill.networks.tape import ORDINARY, Steps
 
 LATENT_WIDTH = 16
 STYLE_WIDTH = 64
@@ -44,16 +44,19 @@ class DownBlock(nn.Module):
         super().__init__()
         self.halve = halve
         self.norm1, self.norm2 = (AffineNorm(width_in) if norm else nn.Identity() for _ in range(2))
-        self.conv1 = nn.Conv2d(width_in, width_in, 3, padding=1)
+        self.conv1 = nn.Conv2d(width_in, width_in, 3, stride=2 if halve else 1, padding=0 if halve else 1)
         self.conv2 = nn.Conv2d(width_in, width_out, 3, padding=1)
         self.shortcut = _shortcut(width_in, width_out)
 
-    def forward(self, x: Tensor) -> Tensor:
-        main = lrelu(self.norm1(x))
-        main = conv_then_halve(main, self.conv1) if self.halve else self.conv1(main)
-        main = self.conv2(lrelu_(self.norm2(main)))
+    def forward(self, x: Tensor, steps: Steps = ORDINARY) -> Tensor:
+        main = steps.activate(self.norm1(x))
+        main = steps.conv(self.conv1, means_for_halving(main) if self.halve else main)
+        main = steps.conv(self.conv2, steps.activate(self.norm2(main)))
         # The mean comes before the 1×1 conv, which then sees a quarter of the pixels.
-        return main.add_(self.shortcut(F.avg_pool2d(x, 2) if self.halve else x)).mul_(HALF_POWER)
+        x = F.avg_pool2d(x, 2) if self.halve else x
+        if isinstance(self.shortcut, nn.Conv2d):
+            x = steps.conv(self.shortcut, x)
+        return (main + x).mul_(HALF_POWER)
 
 
 class UpBlock(nn.Module):
@@ -126,11 +129,14 @@ class Reader(nn.Module):
         widths = _widths(size, size.bit_length() - 3)
         self.outputs = outputs
         self.stem = nn.Conv2d(3, widths[0], 3, padding=1)
-        self.blocks = nn.Sequential(*(DownBlock(a, b) for a, b in pairwise(widths)))
-        self.summary = nn.Linear(4 * 4 * widths[-1], widths[-1])  # The unpadded 4×4 conv of a 4×4 map.
-        self.heads = nn.Linear(widths[-1], domains * outputs)
+        self.blocks = nn.ModuleList(DownBlock(a, b) for a, b in pairwise(widths))
+        self.summary = nn.Conv2d(widths[-1], widths[-1], 4)
+        self.heads = nn.Conv2d(widths[-1], domains * outputs, 1)
 
-    def forward(self, picture: Tensor, domain: Tensor) -> Tensor:
-        features = lrelu(self.blocks(self.stem(channels_last(picture))))
-        summary = lrelu(self.summary(features.flatten(1)))
-        return _of_domain(self.heads(summary).unflatten(1, (-1, self.outputs)), domain)
+    def forward(self, picture: Tensor, domain: Tensor, steps: Steps = ORDINARY) -> Tensor:
+        x = steps.conv(self.stem, channels_last(picture))
+        for block in self.blocks:
+            x = block(x, steps)
+        for layer in (self.summary, self.heads):
+            x = steps.conv(layer, steps.activate(x))
+        return _of_domain(x.reshape(len(x), -1, self.outputs), domain)

@@ -115,7 +115,7 @@ class Illustrator:
 
     @torch.inference_mode()
     def _redraw(self, photo: Image.Image, code: Tensor, detail: int | None) -> Image.Image:
-        """The network runs on the whole picture at a working size, so strokes keep their proportion and no tile shows."""
+        """The network sees the whole picture at a working size: strokes keep their proportion, and no tile shows."""
         longer, (least, most) = max(photo.size), self.model.working_range
         working = detail or min(max(longer, least), most)
         small = images.scaled(photo, working / longer)

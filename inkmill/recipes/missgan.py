@@ -74,7 +74,7 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
         sources, targets = ([int(chance.integers(2)) for chance in chances] for _ in range(2))
 
         def pictures(domains: list[int]) -> Tensor:
-            return tensors.from_pictures(list(map(self._picture, chances, domains)), device)
+            return tensors.from_pictures(list(map(self._picture, chances, domains, strict=True)), device)
 
         def latents() -> Tensor:
             drawn = np.stack([chance.standard_normal(stargan.LATENT_WIDTH, np.float32) for chance in chances])

@@ -21,7 +21,7 @@ class Resources(BaseModel, frozen=True):
     def require_fit(self, config: IllustratorConfig) -> None:
         if self.workers > config.batch:
             raise InkmillError(
-                f"{self.workers} workers cannot share batch={config.batch}; set batch={self.workers} or use fewer workers"
+                f"{self.workers} workers cannot share batch={config.batch}; raise batch, or lower --workers"
             )
 
 

@@ -135,8 +135,8 @@ def _follow(driver: launch.Child, mirror: Mirror, offset: int, signals: list[int
     stopping = False
     while True:
         running = driver.running
-        for event, offset in mirror.folder.record.since(offset):  # noqa: B020
-            seen[event["kind"]] = event
+        for event, after in mirror.folder.record.since(offset):
+            seen[event["kind"]], offset = event, after
             watch(event)
         # Before the first step there is nothing to save.
         if not running or seen.keys() & {"end", "error"} or (signals and "start" not in seen):
