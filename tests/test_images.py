@@ -40,10 +40,13 @@ def test_there_are_212_format_samples():
 
 def as_other_programs_show(path, folder):
     with Image.open(path) as opened:
-        kind, mode, info = opened.format, opened.mode, opened.info
+        kind, mode, info, primary = opened.format, opened.mode, opened.info, opened.tell()
+        orientation, turn = opened.getexif().get(0x0112), ["-auto-orient"]
     if kind in ("HEIF", "AVIF"):  # ImageMagick 6 drops their alpha.
-        subprocess.run(["heif-convert", path, folder / "frame.png"], capture_output=True, check=True)
-        path, kind = min(folder.glob("frame*.png")), "PNG"
+        program = "heif-convert" if kind == "HEIF" else "avifdec"
+        subprocess.run([program, path, folder / "frame.png"], capture_output=True, check=True)
+        path, kind = sorted(folder.glob("frame*.png"))[primary], "PNG"
+        turn = {5: ["-transpose"]}.get(orientation, [])  # avifdec leaves turning to its caller.
     colour = []
     if info.get("icc_profile"):
         (folder / "sRGB.icc").write_bytes(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
@@ -52,11 +55,11 @@ def as_other_programs_show(path, folder):
         colour = ["-colorspace", "sRGB"]
     elif info.get("gamma", 0.45455) != 0.45455:  # Browsers apply any gamma; ImageMagick by itself only 1.
         colour = ["-set", "colorspace", "RGB", "-gamma", str(info["gamma"]), "-colorspace", "sRGB"]
-    command = [MAGICK, f"{kind.replace('MPO', 'JPEG')}:{path}[0]", "-auto-orient", *colour, "-strip", "png32:-"]
+    command = [MAGICK, f"{kind.replace('MPO', 'JPEG')}:{path}[0]", *turn, *colour, "-strip", "png32:-"]
     return Image.open(io.BytesIO(subprocess.run(command, capture_output=True, check=True).stdout))
 
 
-@pytest.mark.skipif(not (MAGICK and shutil.which("heif-convert")), reason="needs ImageMagick and libheif's tools")
+@pytest.mark.skipif(not (MAGICK and shutil.which("avifdec")), reason="needs the decoders that .ci/run installs")
 @pytest.mark.parametrize("path", FORMATS, ids=lambda path: path.name)
 def test_every_format_decodes_as_other_programs_show_it(path, tmp_path):
     shown = as_other_programs_show(path, tmp_path)

@@ -30,7 +30,11 @@ def assert_twins(fast, plain, inputs):
 @given(shapes)
 def test_conv_then_halve(shape):
     x, conv = sample(shape, 2), nn.Conv2d(shape[1], 4, 3, padding=1)
-    assert_twins(F.conv2d(layers.means_for_halving(x), conv.weight, conv.bias, stride=2), F.avg_pool2d(conv(x), 2), [x, *conv.parameters()])
+    assert_twins(
+        F.conv2d(layers.means_for_halving(x), conv.weight, conv.bias, stride=2),
+        F.avg_pool2d(conv(x), 2),
+        [x, *conv.parameters()],
+    )
 
 
 @given(shapes)

@@ -52,11 +52,11 @@ def test_source_and_target_domains_are_balanced_and_independent(make_recipe):
     assert (torch.bincount(2 * batch.source_domain + batch.target_domain) - 100).abs().max() < 30
 
 
-@pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", "size=32")], ids=lambda s: s[0])
+@pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", "size=64", "learning_rate=1e-9")], ids=lambda s: s[0])
 def test_bfloat16_trains_as_float32_does(settings, make_recipe):
     wide, narrow = (Trainer(make_recipe(*settings, f"precision={p}"), Team()).step() for p in ("float32", "bfloat16"))
     terms = [name for name in wide if not name.endswith("gradient")]
-    assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.15, abs=0.1)
+    assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.1, abs=0.05)
 
 
 @pytest.mark.parametrize("counts", [(300, 40, 3), (1,)], ids=str)

@@ -12,7 +12,7 @@ from inkmill.engine.trainer import Trainer
 from tests.toy import Toy
 
 # Batches of 3 fall unevenly on two workers.
-SETTINGS = {"smoke": ["batch=3"], "ablation-e": ["batch=3", "size=32"]}
+SETTINGS = {"smoke": ["batch=3"], "ablation-e": ["batch=3", "size=64"]}
 
 
 def gradients(preset, data, vgg, team):

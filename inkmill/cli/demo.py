@@ -6,6 +6,8 @@ from typer import Option
 from inkmill.cli.output import AsJson, note, result
 
 NAME = "inkmill-demo"
+# A critic of perfectly flat art would talk the generator out of the photos' colours.
+_KEYS = {"weights.colour": 12.0}
 
 
 def demo(
@@ -25,7 +27,7 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)
     photos, art = material.write(storage.home() / "demo")
     with display() as watch:
-        outcome = train(Request(NAME, photos, art, [{"minutes": minutes}], abandon=True), watch)
+        outcome = train(Request(NAME, photos, art, [_KEYS | {"minutes": minutes}], abandon=True), watch)
     if not outcome.finished:
         raise KeyboardInterrupt
     model = f"{NAME}/{outcome.version}"

@@ -21,7 +21,18 @@ _PAGES_A_STYLE = 40
 _VIEWS_A_PHOTO = 25
 # Plants and food, animals, and vehicles.
 _GLYPHS = [chr(code) for span in ((0x1F330, 0x1F37F), (0x1F400, 0x1F43D), (0x1F680, 0x1F6A4)) for code in range(*span)]
-_GROUNDS = ("#92d3f5", "#b1cc33", "#fcea2b", "#ffa7c0", "#fff6e5", "#f4aa41", "#61b2e4", "#fadcbc", "#ffffff")
+_GROUNDS = (
+    "#92d3f5",
+    "#61b2e4",
+    "#ea5a47",
+    "#ffa7c0",
+    "#fff6e5",
+    "#f4aa41",
+    "#fadcbc",
+    "#ffffff",
+    "#fffaf0",
+    "#fcea2b",
+)
 
 
 def _duotone(ink: str, middle: str, paper: str) -> Callable[[Image.Image], Image.Image]:

@@ -38,16 +38,10 @@ def structure(picture: Tensor) -> Tensor:
     return relief * (blur(relief.square(), 2) + 0.003).rsqrt()
 
 
-def colour_layout(picture: Tensor) -> Tensor:
-    """Where a patch is lighter, redder or bluer than its mean: the colours' places, without the palette."""
-
-    def standard(x: Tensor, floor: float) -> Tensor:
-        variance, mean = torch.var_mean(x, (2, 3), correction=0, keepdim=True)
-        return (x - mean) * (variance + floor).rsqrt()
-
-    coarse = F.avg_pool2d(picture, 4)
-    grey = coarse.mean(1, keepdim=True)
-    return torch.cat([standard(grey, 0.02), 1.2 * standard(coarse - grey, 0.005)], dim=1)
+def colour_drift(drawn: Tensor, wash: Tensor) -> Tensor:
+    """How far broad areas have left the wash. Darkening counts for less than a change of hue, since ink darkens."""
+    drift = F.avg_pool2d(drawn - wash, 4)
+    return (drift - 0.6 * drift.mean(1, keepdim=True)).square().mean()
 
 
 @dataclass(frozen=True)
@@ -56,15 +50,17 @@ class Objective:
     critic: FeatureCritic
 
     def generator(self, batch: Batch) -> dict[str, Tensor]:
-        raw = self.model.generator(batch.photo, batch.style)
+        raw, wash = self.model.paint(batch.photo, batch.style)
         drawn = raw + (raw.clamp(-1, 1) - raw).detach()  # Clamped, with the gradient passed straight through.
-        fake, photo = self.model.space.levels(drawn), _PHOTO_CONTRAST * batch.photo
+        fake = self.model.space.levels(drawn)
         batch.real, batch.fake = self.model.space.levels(batch.art), [level.detach() for level in fake]
         return {
             "adversarial": _mean(map(adversarial.as_real, self.critic(fake, batch.artist, batch.style))),
-            "statistics": _mean(F.l1_loss(moments(a), moments(b)) for a, b in zip(fake, batch.real, strict=True)),
-            "content": F.mse_loss(structure(drawn), structure(photo)),
-            "colour": F.mse_loss(colour_layout(drawn), colour_layout(photo)),
+            "statistics": _mean(
+                F.l1_loss(moments(a), moments(b)) for a, b in zip(fake[1:], batch.real[1:], strict=True)
+            ),
+            "content": F.mse_loss(structure(drawn), structure(_PHOTO_CONTRAST * batch.photo)),
+            "colour": colour_drift(drawn, wash),
             "range": (raw.abs() - 1).relu().mean(),
         }
 

@@ -12,7 +12,8 @@ CUE_WIDTH = 9
 def even_exposure(photo: Tensor, whole: Tensor) -> Tensor:
     """The photo, or a part of it, in units of the `whole` picture's deviation: dusk and noon give the same lines."""
     deviation, mean = torch.std_mean(whole, (1, 2, 3), keepdim=True)
-    return (photo - mean) / (deviation + 0.1)
+    centre = mean.lerp(whole.mean((2, 3), keepdim=True), 0.4)  # Some of a colour cast goes too, so that hues part.
+    return (photo - centre) / (deviation + 0.1)
 
 
 def blur(x: Tensor, sigma: float) -> Tensor:
@@ -23,8 +24,12 @@ def blur(x: Tensor, sigma: float) -> Tensor:
         return F.conv2d(x, taps[:, None].expand(width, 1, -1, 1), groups=width)
 
 
-def _flatten(x: Tensor) -> Tensor:
-    """A filter guided by the picture itself (He et al. 2010): texture goes and edges stay."""
+def flatten(photo: Tensor) -> Tensor:
+    """Two passes of a filter guided by the picture itself (He et al. 2010): texture goes and edges stay."""
+    return _self_guided(_self_guided(photo))
+
+
+def _self_guided(x: Tensor) -> Tensor:
     mean, square = blur(torch.cat([x, x.square().mean(1, keepdim=True)], dim=1), 2).split(3, dim=1)
     variance = square - mean.square().mean(1, keepdim=True)
     keep = variance / (variance + 0.06)
@@ -40,9 +45,9 @@ def _contours(x: Tensor, sigma: float) -> Tensor:
     return (10 * sigma * (slope - blur(slope, 1.5 * sigma)).relu()).tanh()
 
 
-def cues(photo: Tensor) -> Tensor:
+def cues(photo: Tensor, flat: Tensor) -> Tensor:
     """N×`CUE_WIDTH`×H×W: the photo, its flattened colours, fine and bold contours, and its dark strokes."""
-    flat, grey = _flatten(_flatten(photo)), photo.mean(1, keepdim=True)
+    grey = photo.mean(1, keepdim=True)
     strokes = (8 * (blur(grey, 1.6) - blur(grey, 0.8)).relu()).tanh()
     return channels_last(
         torch.cat([photo / 2, flat, 3 * _contours(flat, 0.8), 3 * _contours(flat, 1.6), 2 * strokes], 1)

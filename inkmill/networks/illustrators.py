@@ -8,7 +8,7 @@ import torch
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
-from inkmill.networks import filters, missgan, painter, stargan
+from inkmill.networks import filters, missgan, painter, palette, stargan
 from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import MissGanGenerator
 
@@ -96,7 +96,13 @@ class QuickModel(IllustratorModel):
         self.register_buffer("style_spreads", torch.zeros(artists, StyleSpace.WIDTH, StyleSpace.WIDTH))
 
     def draw(self, photo: Tensor, style: Tensor) -> Tensor:
-        return self.generator(filters.even_exposure(photo, photo), style).clamp(-1, 1)
+        return self.paint(filters.even_exposure(photo, photo), style)[0].clamp(-1, 1)
+
+    def paint(self, photo: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
+        """From a photo of even exposure: the picture before clamping, and the wash beneath it."""
+        flat = filters.flatten(photo)
+        wash = palette.wash(flat, self.space.palette_of(style))
+        return wash + self.generator(filters.cues(photo, flat), style), wash
 
     def style_of_reference(self, reference: Tensor, domain: int = 0) -> Tensor:
         return self.space(reference)

@@ -11,7 +11,6 @@ from inkmill.networks.layers import SLOPE, lrelu_
 
 STRIDE = 8
 _STEERING_WIDTH = 64
-_PHOTO_SHARE = 0.15
 # Far above the usual 1e-5, so that a clear sky stays clear instead of having its noise raised to full contrast.
 _QUIET_VARIANCE = 0.01
 
@@ -31,11 +30,12 @@ class Stroke(nn.Module):
         x = self.conv(x)
         gain, shift = self.steer(steering)[..., None, None].chunk(2, dim=1)
         # Group norm's rounding on flat channels is far below this variance, and it is the faster kernel on a batch.
-        return lrelu_(torch.addcmul(shift, F.group_norm(x, x.shape[1], eps=_QUIET_VARIANCE), 1 + gain))
+        x = F.group_norm(x, x.shape[1], eps=_QUIET_VARIANCE)
+        return lrelu_(torch.addcmul(shift, x, 1 + gain))
 
 
 class Painter(nn.Module):
-    """Takes a photo of even exposure. Its output is linear, since a tanh saturates on white paper."""
+    """From a photo's cues, what to add to its wash. The output is linear, since a tanh saturates on white paper."""
 
     def __init__(self, width: int, style_width: int) -> None:
         super().__init__()
@@ -52,12 +52,11 @@ class Painter(nn.Module):
         self.narrow = nn.ModuleList(Stroke(coarse, fine) for coarse, fine in pairwise(widths[::-1]))
         self.up = nn.ModuleList(Stroke(fine, fine) for fine in widths[-2::-1])
         self.to_rgb = nn.Conv2d(widths[0], 3, 3, padding=1, padding_mode="replicate")
-        self.paper = nn.Linear(_STEERING_WIDTH, 3)
         nn.init.normal_(self.to_rgb.weight, std=0.015)
 
-    def forward(self, photo: Tensor, style: Tensor) -> Tensor:
+    def forward(self, cues: Tensor, style: Tensor) -> Tensor:
         steering = self.steering(style)
-        x, skips = self.stem(filters.cues(photo), steering), []
+        x, skips = self.stem(cues, steering), []
         for stroke in self.down:
             skips.append(x)
             x = stroke(x, steering)
@@ -65,4 +64,4 @@ class Painter(nn.Module):
             x = x + stroke(x, steering)
         for narrow, stroke in zip(self.narrow, self.up, strict=True):
             x = stroke(F.interpolate(narrow(x, steering), scale_factor=2, mode="bilinear") + skips.pop(), steering)
-        return self.to_rgb(x).float() + self.paper(steering)[..., None, None] + _PHOTO_SHARE * photo
+        return self.to_rgb(x).float()

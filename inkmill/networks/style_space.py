@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from inkmill.networks import palette
 from inkmill.networks.vgg import Vgg
 
 LEVEL_WIDTHS = (3, 64, 128, 256)  # The pixels, then `Vgg.pyramid`.
@@ -24,6 +25,7 @@ class StyleSpace(nn.Module):
     centre: Tensor
     projection: Tensor
     units: Tensor  # The art's typical deviation at each level.
+    palette_map: Tensor  # From a code, with a 1 after it, to the palette of art that has it.
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,6 +33,7 @@ class StyleSpace(nn.Module):
         self.register_buffer("centre", torch.zeros(2 * sum(LEVEL_WIDTHS)))
         self.register_buffer("projection", torch.zeros(2 * sum(LEVEL_WIDTHS), self.WIDTH))
         self.register_buffer("units", torch.ones(len(LEVEL_WIDTHS)))
+        self.register_buffer("palette_map", torch.zeros(self.WIDTH + 1, palette.NUMBERS))
 
     def levels(self, picture: Tensor) -> list[Tensor]:
         """The pixels and the features, each level in units of the art's own deviation there."""
@@ -48,7 +51,17 @@ class StyleSpace(nn.Module):
     def forward(self, reference: Tensor) -> Tensor:
         return self.project(self.describe(reference))
 
-    def fit(self, descriptions: Tensor) -> None:
+    def palette_of(self, style: Tensor) -> Tensor:
+        with torch.autocast(style.device.type, enabled=False):
+            return F.pad(style, (0, 1), value=1) @ self.palette_map
+
+    def fit(self, descriptions: Tensor, palettes: Tensor) -> None:
+        self._fit_projection(descriptions)
+        codes, mean = self.project(descriptions), palettes.mean(0, keepdim=True)
+        ridge = codes.T @ codes + 0.1 * torch.eye(self.WIDTH, device=codes.device)
+        self.palette_map.copy_(torch.cat([torch.linalg.solve(ridge, codes.T @ (palettes - mean)), mean]))
+
+    def _fit_projection(self, descriptions: Tensor) -> None:
         """Principal directions, with every level given the same say, and codes of about unit size."""
         self.centre.copy_(descriptions.mean(0))
         levels = descriptions.split([2 * width for width in LEVEL_WIDTHS], dim=1)

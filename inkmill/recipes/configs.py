@@ -57,9 +57,9 @@ class MissGanConfig(_IllustratorConfig):
 
 class QuickWeights(Settings):
     adversarial: NonNegativeFloat = 1
-    statistics: NonNegativeFloat = 0.7
+    statistics: NonNegativeFloat = 0.8
     content: NonNegativeFloat = 0.3
-    colour: NonNegativeFloat = 0.2
+    colour: NonNegativeFloat = 2.5
     range: NonNegativeFloat = 2
 
 

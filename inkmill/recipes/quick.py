@@ -13,7 +13,7 @@ from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
 from inkmill.engine.recipe import Phase
 from inkmill.losses.quick import Batch, Objective
-from inkmill.networks import filters
+from inkmill.networks import filters, palette
 from inkmill.networks.feature_critic import FeatureCritic
 from inkmill.networks.illustrators import QuickArchitecture, QuickModel
 from inkmill.recipes.configs import QuickConfig
@@ -53,8 +53,10 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
 
     def _fit_styles(self) -> None:
         model, each = self.model, max(4, FITTED_PICTURES // len(self.art.styles))
-        by_artist = [torch.stack([*map(self._description, sampler.spread(own, each))]) for own in self.art.training]
-        model.space.fit(torch.cat(by_artist))
+        chosen = [sampler.spread(own, each) for own in self.art.training]
+        by_artist = [torch.stack([*map(self._description, own)]) for own in chosen]
+        palettes = [palette.of(self.squares(self.art, own, model.reference_size)) for own in chosen]
+        model.space.fit(torch.cat(by_artist), torch.cat(palettes))
         for artist, descriptions in enumerate(by_artist):
             codes = model.space.project(descriptions)
             variances, axes = torch.linalg.eigh(codes.T.cov(correction=0))
