@@ -25,6 +25,7 @@ def _work(name: str, scratch: Path, compute: Compute, precision: str) -> Callabl
     save_file(vgg.state_dict(), scratch / "vgg.safetensors")
     recipe = recipes.build(config.resolve(*config.gather("paper")), photos, art, scratch / "vgg.safetensors", compute)
     if name == "missgan-train":
+        dedicate_process()
         return Trainer(recipe, Team()).step
     with torch.no_grad():
         recipe.export(recipe.model, scratch / "bundle", {})
@@ -37,7 +38,6 @@ if __name__ == "__main__":
     name, scratch, precision = sys.argv[1:]
     stopwatch, compute = Stopwatch(), Compute.choose(precision=precision)
     stopwatch.facts["compute"] = str(compute)
-    dedicate_process()
     work = _work(name, Path(scratch), compute, precision)
     while True:
         stopwatch.lap()

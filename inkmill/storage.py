@@ -15,6 +15,7 @@ from pydantic import BaseModel, ValidationError
 from inkmill.errors import InkmillError
 
 MANIFEST = "manifest.json"
+_PARTIAL = ".partial-"
 
 
 def home() -> Path:
@@ -23,7 +24,7 @@ def home() -> Path:
 
 def _beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".partial-{uuid4().hex}")
+    return path.with_name(f"{_PARTIAL}{uuid4().hex}")
 
 
 def _flush(path: Path) -> None:
@@ -59,6 +60,12 @@ def whole_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(former, ignore_errors=True)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def sweep(folder: Path) -> None:
+    """Remove what a killed writer left. The caller must be the folder's only writer."""
+    for path in folder.glob(f"{_PARTIAL}*"):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
 
 
 def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
-    recipe = make_recipe("ablation-e", "size=32")
+    recipe = make_recipe("ablation-e", "size=64")
     trunk = vgg16().features[:9]
     trunk.load_state_dict({k: v for name, v in load_file(vgg).items() if (k := name[9:]) in trunk.state_dict()})
     batch, generator = recipe.batch(0, range(2)), recipe.model.generator
@@ -48,7 +48,7 @@ def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
 
 
 def test_source_and_target_domains_are_balanced_and_independent(make_recipe):
-    batch = make_recipe("ablation-c", "size=32").batch(0, range(400))
+    batch = make_recipe("ablation-c", "size=64").batch(0, range(400))
     assert (torch.bincount(2 * batch.source_domain + batch.target_domain) - 100).abs().max() < 30
 
 

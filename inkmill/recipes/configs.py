@@ -42,7 +42,7 @@ class MissGanConfig(_IllustratorConfig):
     recipe: Literal["missgan"] = "missgan"
     steps: PositiveInt | None = 2_000_000
     generator: MissGanGenerator = "missgan"
-    size: Annotated[int, Field(ge=32, le=512), AfterValidator(_power_of_two)] = 128
+    size: Annotated[int, Field(ge=64, le=512), AfterValidator(_power_of_two)] = 128
     learning_rate: PositiveFloat = 1e-5
     mapping_learning_rate: PositiveFloat = 1e-6
     weight_decay: NonNegativeFloat = 1e-4

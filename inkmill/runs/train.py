@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inkmill import config, launch
+from inkmill import config, launch, storage
 from inkmill.datasets.dataset import joint_digest
 from inkmill.datasets.prepare import Watcher, open_or_prepare
 from inkmill.engine.config import FREE_ON_RESUME, require_same_run
@@ -90,6 +90,7 @@ def train(request: Request, watch: Watcher) -> Outcome:
         end = history.ending(folder)
         if end and end["finished"] and settings.progress(end["step"], end["seconds"]) >= 1:
             return _conclude(job, _open_mirror(job, folder), end["step"], end)
+        storage.sweep(folder.path)
         job.write(folder)
         folder.stop.unlink(missing_ok=True)
         return _run(job, folder, lock, watch)
