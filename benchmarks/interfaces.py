@@ -18,7 +18,7 @@ SIZES = {"small": (333, 217), "12-megapixel": (4032, 3024)}
 
 
 def command(*arguments: object) -> dict[str, float]:
-    """From a cold start to the end. A child's peak memory includes ours at its birth, so call this while we are small."""
+    """From a cold start to the end. A child's peak memory includes ours at its birth, so call this early."""
     began = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, "-m", "inkmill", *map(str, arguments)], stdout=subprocess.DEVNULL
