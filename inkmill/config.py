@@ -87,8 +87,10 @@ def _read(file: Path) -> dict[str, Any]:
         raise InkmillError(f"{file}, line {line}: {error.problem}; write `key: value`, indented by spaces") from None
     except yaml.YAMLError:
         raise InkmillError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    if root is None:
+        raise InkmillError(f"{file} holds no keys; write some as `key: value`, or leave --config out")
     values: dict[str, Any] = {}
-    for key, value, line in _leaves(root, file) if root else ():
+    for key, value, line in _leaves(root, file):
         if key in values:
             raise InkmillError(f"{file}, line {line}: {key} is set twice; keep one")
         values[key] = value

@@ -56,6 +56,7 @@ def test_a_file_as_people_save_it(content, tmp_path):
     [
         ("seed: 1\nseed: 2", "line 2: seed is set twice"),
         ("weights:\n\tcontent: 1", "line 2"),
+        ("", "holds no keys"),
         ("- seed", "line 1: expected"),
         ("seed=1", "line 1: expected"),
         ("a: &a {b: *a}", "expected"),

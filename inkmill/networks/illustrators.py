@@ -12,6 +12,8 @@ from inkmill.networks import filters, missgan, painter, palette, stargan
 from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import MissGanGenerator
 
+MOST_DEFAULT_DETAIL = 768  # Keeps the widest generator, with a 12-megapixel photo, well within 2 GB.
+
 
 class MissGanArchitecture(BaseModel, frozen=True, extra="forbid"):
     family: Literal["missgan"] = "missgan"
@@ -66,7 +68,7 @@ class MissGanModel(IllustratorModel):
         self.mapping = stargan.MappingNetwork(self.domains)
         self.style_encoder = stargan.Reader(size, self.domains, stargan.STYLE_WIDTH)
         self.stride, self.reference_size = self.generator.stride, size
-        self.working_range = (size, 4 * size)
+        self.working_range = (size, min(4 * size, MOST_DEFAULT_DETAIL))
         self.register_buffer("named_styles", torch.zeros(artists, stargan.STYLE_WIDTH))
 
     def draw(self, photo: Tensor, style: Tensor) -> Tensor:
@@ -89,7 +91,7 @@ class QuickModel(IllustratorModel):
     def __init__(self, architecture: QuickArchitecture, artists: int) -> None:
         super().__init__()
         self.architecture = architecture
-        self.working_range = (architecture.size // 2, 3 * architecture.size)
+        self.working_range = (architecture.size // 2, min(3 * architecture.size, MOST_DEFAULT_DETAIL))
         self.space = StyleSpace()
         self.generator = painter.Painter(architecture.width, StyleSpace.WIDTH)
         self.register_buffer("named_styles", torch.zeros(artists, StyleSpace.WIDTH))
