@@ -16,7 +16,7 @@ from inkmill.errors import InkmillError
 from inkmill.evaluation import health
 from inkmill.networks.vgg import Vgg
 from inkmill.pretrained import find_vgg
-from tests.support import picture, write_pictures
+from tests.support import picture, psnr, write_pictures
 
 
 def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
@@ -57,6 +57,14 @@ def test_bfloat16_trains_as_float32_does(settings, make_recipe):
     wide, narrow = (Trainer(make_recipe(*settings, f"precision={p}"), Team()).step() for p in ("float32", "bfloat16"))
     terms = [name for name in wide if not name.endswith("gradient")]
     assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.1, abs=0.05)
+
+
+def test_a_whole_run_in_bfloat16_draws_as_it_does_in_float32(make_recipe, tmp_path):
+    Loop(make_recipe("smoke", "steps=3", "precision=bfloat16"), RunFolder(tmp_path)).run()
+    wide, narrow = (
+        inkmill.load(tmp_path / "last", precision=p).illustrate(picture(0)) for p in ("float32", "bfloat16")
+    )
+    assert psnr(wide, narrow) > 35
 
 
 @pytest.mark.parametrize("counts", [(300, 40, 3), (1,)], ids=str)

@@ -16,6 +16,18 @@ SETTINGS = {"smoke": ["batch=3"], "ablation-e": ["batch=3", "size=64"]}
 
 
 def gradients(preset, data, vgg, team):
+    """MISS GAN's in float64: through two passes of an untrained generator, float32's rounding grows to 3%."""
+    with pytest.MonkeyPatch.context() as patch:
+        try:
+            if preset != "smoke":
+                torch.set_default_dtype(torch.float64)
+                patch.setattr(torch.Tensor, "float", torch.Tensor.double)
+            return _gradients(preset, data, vgg, team)
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+
+def _gradients(preset, data, vgg, team):
     keys = config.resolve(*config.gather(preset, None, SETTINGS[preset]))
     recipe = recipes.build(keys, *map(Dataset, data), vgg, Compute.choose("cpu", "float32"))
     trainer, found = Trainer(recipe, team), {}
@@ -56,4 +68,4 @@ def test_replicas_stay_equal_through_a_lazy_penalty_and_a_nan_on_one_rank(ranks)
 @pytest.mark.parametrize("preset", SETTINGS)
 def test_two_workers_gradient_is_one_workers(preset, ranks, datasets, vgg):
     for phase, alone in gradients(preset, [data.folder for data in datasets], vgg, Team()).items():
-        assert (ranks[0][preset][phase] - alone).norm() / alone.norm() < 1e-3, phase
+        assert (ranks[0][preset][phase] - alone).norm() / alone.norm() < (1e-3 if preset == "smoke" else 1e-9), phase

@@ -52,7 +52,8 @@ def instance_norm(x: Tensor, gain: Tensor | None = None, shift: Tensor | None = 
     pixels = x.permute(2, 3, 0, 1).reshape(h * w, n * c)
     gain, shift = (None if vector is None else vector.float().reshape(-1) for vector in (gain, shift))
     normal = F.batch_norm(pixels, None, None, gain, shift, training=True).view(h, w, n, c)
-    return normal.permute(2, 0, 1, 3).reshape(n, -1).view(n, h, w, c).permute(0, 3, 1, 2)
+    # Flattening gives a batch of one the strides by which later operators recognise channels-last.
+    return normal.permute(2, 0, 1, 3).contiguous().view(-1).view(n, h, w, c).permute(0, 3, 1, 2)
 
 
 class AffineNorm(nn.Module):

@@ -77,8 +77,8 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
             return tensors.from_pictures(list(map(self._picture, chances, domains, strict=True)), device)
 
         def latents() -> Tensor:
-            drawn = np.stack([chance.standard_normal(stargan.LATENT_WIDTH, np.float32) for chance in chances])
-            return torch.from_numpy(drawn).to(device)
+            drawn = np.stack([chance.standard_normal(stargan.LATENT_WIDTH) for chance in chances])
+            return torch.from_numpy(drawn).float().to(device)
 
         return Batch(
             source=pictures(sources),
