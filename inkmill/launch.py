@@ -4,6 +4,7 @@ A child runs in a session of its own, so the terminal's Ctrl-C reaches only us. 
 to stop, which also happens if we are killed outright.
 """
 
+import ctypes
 import os
 import signal
 import socket
@@ -23,6 +24,7 @@ from inkmill.errors import InkmillError
 _PACKAGE = Path(__file__).parent
 # In a wheel the application's folders are data inside the package; in a checkout they stand beside it.
 APPLICATION = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
+_PR_SET_CHILD_SUBREAPER = 36
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -56,6 +58,8 @@ def entry_point(module: str, *arguments: str) -> list[str]:
 def child(command: Sequence[str], log: Path, *, inherit: Sequence[int] = ()) -> Iterator[Child]:
     """Run a command in an empty folder, where nothing of the user's can shadow our modules."""
     log.parent.mkdir(parents=True, exist_ok=True)
+    if sys.platform == "linux":  # Orphans become ours to reap: a container's first process may never do it.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # Ray's socket paths lie below this folder and may not pass 107 bytes, which a user's TMPDIR often would.
     with TemporaryDirectory(prefix="ink", dir="/tmp", ignore_cleanup_errors=True) as scratch, log.open("ab") as output:
         inherited = [str(Path(path).absolute()) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
@@ -78,17 +82,17 @@ def child(command: Sequence[str], log: Path, *, inherit: Sequence[int] = ()) -> 
 
 
 def end_session(session: int) -> None:
-    """Kill every other process of a session that we began. Ray's workers leave its process group, but not it."""
-    while members := [process for process in psutil.process_iter() if _lives_in(process, session)]:
+    """Kill and reap every process of a session that we began. Ray's workers leave its process group, but not it."""
+    while members := [process for process in psutil.process_iter() if _remains_in(process, session)]:
         for process in members:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         psutil.wait_procs(members, timeout=0.1)
 
 
-def _lives_in(process: psutil.Process, session: int) -> bool:
+def _remains_in(process: psutil.Process, session: int) -> bool:
     try:
-        return process.pid != os.getpid() and os.getsid(process.pid) == session and process.status() != "zombie"
+        return os.getsid(process.pid) == session and (process.status() != "zombie" or process.ppid() == os.getpid())
     except OSError, psutil.Error:
         return False
 

@@ -118,9 +118,10 @@ def test_a_killed_command_still_saves_and_its_cluster_ends(train, home):
 def test_sigterm_during_start_up_leaves_no_process(train):
     with started(*train("early")) as process:
         wait_for(lambda: len(psutil.Process(process.pid).children(recursive=True)) > 2)
+        family = psutil.Process(process.pid).children(recursive=True)
         process.terminate()
         assert "Traceback" not in process.communicate()[1]
-    assert process.returncode == 130 and not leftovers()
+    assert process.returncode == 130 and not leftovers() and not any(member.is_running() for member in family)
 
 
 def test_divergence_ends_in_one_line_and_a_failed_run(train):
