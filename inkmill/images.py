@@ -15,6 +15,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from inkmill import storage
 from inkmill.errors import InkmillError
 
 MAX_PIXELS = 150_000_000
@@ -136,6 +137,11 @@ def to_png(picture: Image.Image) -> bytes:
     buffer = io.BytesIO()
     picture.save(buffer, "PNG", compress_level=1)  # Higher levels take several times longer for a tenth less.
     return buffer.getvalue()
+
+
+def save_png(picture: Image.Image, path: Path) -> None:
+    with storage.whole_file(path) as partial:
+        partial.write_bytes(to_png(picture))
 
 
 def to_bytes(source: Source) -> bytes:

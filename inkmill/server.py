@@ -14,6 +14,7 @@ from inkmill import launch, storage
 from inkmill.errors import InkmillError
 from inkmill.locate import Located, locate
 
+READY = Path("ready")  # The child makes this in its scratch folder once every model answers.
 _START_SECONDS = 300
 _STOP_SECONDS = 15
 
@@ -24,7 +25,6 @@ class Order(BaseModel, frozen=True):
     models: list[Located]
     host: str
     port: int
-    ready: Path  # Relative to its scratch folder; it appears once every model answers.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def serving(models: Sequence[str], host: str, port: int) -> Iterator[Server]:
     """Yield once every model answers. Port 0 means any free one."""
     host = _loopback(host)
     port = launch.free_port(port, host)
-    order = Order(models=_named(models), host=host, port=port, ready=Path("ready"))
+    order = Order(models=_named(models), host=host, port=port)
     log = storage.home() / "logs" / f"serve-{port}.log"
     log.unlink(missing_ok=True)
     with launch.child(launch.entry_point("serving", order.model_dump_json()), log) as child:
@@ -71,7 +71,7 @@ def serving(models: Sequence[str], host: str, port: int) -> Iterator[Server]:
         for model in order.models:  # While Ray starts. A replica would only fail over and over.
             bundle.read(model.folder)
         deadline = time.monotonic() + _START_SECONDS
-        while not (child.scratch / order.ready).exists():
+        while not (child.scratch / READY).exists():
             if not child.running:
                 raise child.failure("the server")
             if time.monotonic() > deadline:

@@ -14,7 +14,7 @@ from inkmill import images
 from inkmill.errors import InkmillError
 from inkmill.locate import Located
 from inkmill.pipelines import latents
-from inkmill.server import Order
+from inkmill.server import READY, Order
 from serving.api import build_api
 
 
@@ -69,6 +69,6 @@ def serve_until(stop: threading.Event, order: Order) -> None:
         ingress = serve.deployment(Ingress, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=16, **quick_stop)
         serve.start(http_options={"host": order.host, "port": order.port})
         serve.run(ingress.bind(models), name="inkmill")
-        order.ready.touch()
+        READY.touch()
         stop.wait()
         serve.delete("inkmill")  # Lets the requests in flight finish.

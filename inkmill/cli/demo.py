@@ -36,7 +36,6 @@ def demo(
         note(f"Drawing through {server.url}")
         picture = sheet.draw(Client(server.url))
     path = out / "before-and-after.png"
-    with storage.whole_file(path) as partial:
-        partial.write_bytes(images.to_png(picture))
+    images.save_png(picture, path)
     hint = f"Next: inkmill illustrate {NAME} PHOTO --style comic --out drawn"
     result(as_json, {"model": model, "sheet": path, "run_id": outcome.run_id}, f"Open {path}", hint)

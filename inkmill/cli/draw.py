@@ -61,7 +61,7 @@ def illustrate(
 ) -> None:
     """Redraw photos, each at its own size."""
     options.check(strength=strength, detail=detail, seed=seed, reference=reference, style=style)
-    from inkmill import images, storage
+    from inkmill import images
     from inkmill.cli.progress import display
 
     files = _photo_files(photos, out)
@@ -81,8 +81,7 @@ def illustrate(
                 failed.append({"photo": file, "reason": str(error)})
                 complain(f"{file}: {error}")
                 continue
-            with storage.whole_file(target) as partial:
-                partial.write_bytes(images.to_png(picture))
+            images.save_png(picture, target)
             written.append({"photo": file, "output": target})
     result(as_json, {"written": written, "failed": failed}, *(str(entry["output"]) for entry in written))
     if failed:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inkmill import images, storage, tensors
+from inkmill import images, tensors
 from inkmill.engine import checkpoint
 from inkmill.engine.checkpoint import Ledger
 from inkmill.engine.config import require_same_run
@@ -72,7 +72,7 @@ class Loop:
                     self._save()
             for name, value in trainer.step().items():
                 self._pending[name].append(value)
-        digests = self.team.gather(tensors.digest(torch.nn.ModuleDict(self.recipe.networks).state_dict()))
+        digests = self.team.gather(tensors.digest(trainer.networks.state_dict()))
         if self.team.leads:
             self._finish(digests)
 
@@ -100,8 +100,7 @@ class Loop:
         step, ledger = self.trainer.steps, self.ledger
         with torch.no_grad(), self.recipe.compute.autocast():
             found = self.recipe.assess(self.trainer.average)
-        with storage.whole_file(self.folder.samples(step)) as partial:
-            partial.write_bytes(images.to_png(found.samples))
+        images.save_png(found.samples, self.folder.samples(step))
         figures = {f"held_out/{name}": value for name, value in (found.figures | {"score": found.score}).items()}
         self.report("assessment", **self._position(), figures=figures, alarm=found.alarm)
         ledger.assessed_step, ledger.assessed_seconds = step, ledger.seconds

@@ -20,11 +20,11 @@ class Trainer:
         self.steps = 0
         self.skipped = 0
         self._failures: dict[str, int] = defaultdict(int)  # In a row, by phase.
-        self._networks = nn.ModuleDict(recipe.networks)
+        self.networks = nn.ModuleDict(recipe.networks)
         self._parameters = {name: list(network.parameters()) for name, network in recipe.networks.items()}
-        team.follow_([*self._networks.state_dict().values(), *recipe.model.state_dict().values()])
+        team.follow_([*self.networks.state_dict().values(), *recipe.model.state_dict().values()])
         self.average: nn.Module = copy.deepcopy(recipe.model).requires_grad_(False)
-        trained = set(self._networks.parameters())
+        trained = set(self.networks.parameters())
         pairs = zip(self.average.parameters(), recipe.model.parameters(), strict=True)
         self._averaged, self._live = map(list, zip(*(pair for pair in pairs if pair[1] in trained), strict=True))
 
@@ -94,7 +94,7 @@ class Trainer:
 
     def state(self) -> dict[str, Tensor]:
         tensors = {"counts": torch.tensor([self.steps, self.skipped])}
-        tensors |= self._networks.state_dict(prefix="networks.") | self.average.state_dict(prefix="average.")
+        tensors |= self.networks.state_dict(prefix="networks.") | self.average.state_dict(prefix="average.")
         for name, optimizer in self.recipe.optimizers.items():
             for index, slots in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizers.{name}.{index}.{slot}": value for slot, value in slots.items()}
@@ -102,7 +102,7 @@ class Trainer:
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
         self.steps, self.skipped = tensors["counts"].tolist()
-        self._networks.load_state_dict(under("networks.", tensors))
+        self.networks.load_state_dict(under("networks.", tensors))
         self.average.load_state_dict(under("average.", tensors))
         # What a recipe fitted at its start stays as the run began, even if this machine would round it otherwise.
         for live, saved in zip(self.recipe.model.buffers(), self.average.buffers(), strict=True):
