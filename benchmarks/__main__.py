@@ -6,36 +6,53 @@ import os
 import platform
 import sys
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import numpy as np
 
 from benchmarks import material
 from benchmarks.contestant import Contestant
 
-# Each work: its peer's folder, the module that drives that peer, and how many times a round it is timed.
+
+@dataclass(frozen=True)
+class Work:
+    peer: str  # The module that drives it.
+    checkout: str = ""  # The peer's folder, unless it is a library.
+    laps: tuple[float, ...] = (1,)  # What each lap of a round counts for.
+    warm_up: int = 1
+
+
+_PICTURE: dict[str, Any] = {"laps": (1 / 4,) * 4, "warm_up": 3}
 WORKS = {
-    "missgan-train": ("NoaBrazilay+MISSGAN", "benchmarks.peer_missgan", 1),
-    "missgan-infer": ("NoaBrazilay+MISSGAN", "benchmarks.peer_missgan", 4),
+    "missgan-train": Work("peer_missgan", "NoaBrazilay+MISSGAN"),
+    "missgan-infer": Work("peer_missgan", "NoaBrazilay+MISSGAN", **_PICTURE),
+    "stylegan-train": Work("peer_stylegan", "NVlabs+stylegan2-ada-pytorch"),
+    "stylegan-infer": Work("peer_stylegan", "NVlabs+stylegan2-ada-pytorch", **_PICTURE),
+    "semanticgan-train": Work("peer_semanticgan", "nv-tlabs+semanticGAN_code", tuple(material.STEP_SHARES.values())),
+    "refine": Work("peer_semanticgan", "nv-tlabs+semanticGAN_code"),
+    "colour-map": Work("peer_scipy"),
 }
 
 
-def compare(work: str, scratch: Path, peers: Path | None, rounds: int, precision: str) -> dict[str, Any]:
-    folder, module, repeats = WORKS[work]
+def compare(name: str, scratch: Path, peers: Path | None, rounds: int, precision: str) -> dict[str, Any]:
+    work = WORKS[name]
     with ExitStack() as stack:
-        sides = {"inkmill": stack.enter_context(Contestant("benchmarks.ours", work, scratch, precision))}
-        if peers and (peers / folder).is_dir():
-            sides["peer"] = stack.enter_context(Contestant(module, work, scratch, (peers / folder).absolute()))
-        # Sides take turns, so that a change in the machine's speed meets both. The first round only warms up.
-        turns = [{name: side.time() for name, side in sides.items()} for _ in range((rounds + 1) * repeats)][repeats:]
+        sides = {"inkmill": stack.enter_context(Contestant("benchmarks.ours", name, scratch, precision))}
+        if peers and (checkout := (peers / work.checkout).absolute()).is_dir():
+            sides["peer"] = stack.enter_context(Contestant(f"benchmarks.{work.peer}", name, scratch, checkout))
+        # Sides take turns, so that a change in the machine's speed meets both.
+        laps = [[side.time() for side in sides.values()] for _ in range(work.warm_up + rounds * len(work.laps))]
+        times = np.array(work.laps) @ np.reshape(laps[work.warm_up :], (rounds, len(work.laps), len(sides)))
         found: dict[str, Any] = {
-            name: {"seconds": median(turn[name] for turn in turns), "peak_megabytes": side.peak_megabytes} | side.facts
-            for name, side in sides.items()
+            key: {"seconds": np.median(own), "peak_megabytes": side.peak_megabytes} | side.facts
+            for (key, side), own in zip(sides.items(), times.T, strict=True)
         }
     if "peer" in sides:
-        ratios = [turn["peer"] / turn["inkmill"] for turn in turns]
-        found |= {"ratio": median(ratios), "ratio_range": [min(ratios), max(ratios)]}
+        ratios = times[:, 1] / times[:, 0]
+        found |= {"ratio": np.median(ratios), "ratio_range": [ratios.min(), ratios.max()]}
     return found
 
 
@@ -43,8 +60,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--peers", type=Path, metavar="DIR", help="holds checkouts in folders named owner+name")
     parser.add_argument("--only", choices=WORKS, action="append", help="time just this work")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto", help="ours")
+    parser.add_argument("--photos", type=Path, metavar="DIR", default=material.PHOTOS, help="for colour-map")
     parser.add_argument("--json", action="store_true")
     asked = parser.parse_args()
     if asked.peers and not asked.peers.is_dir():
@@ -53,7 +71,7 @@ def main() -> None:
         parser.error("--rounds must be at least 1")
     works = {}
     with TemporaryDirectory() as scratch:
-        material.write(Path(scratch))
+        material.write(Path(scratch), asked.photos)
         for work in asked.only or WORKS:
             found = works[work] = compare(work, Path(scratch), asked.peers, asked.rounds, asked.precision)
             line = f"{work}: {found['inkmill']['seconds']:.3f} s ({found['inkmill']['compute']})"

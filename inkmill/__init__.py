@@ -1,4 +1,4 @@
-"""Train GANs that redraw photos in illustrators' styles, and draw with them.
+"""Train GANs that redraw photos in illustrators' styles or draw characters, and draw with them.
 
 Importing this package is cheap: PyTorch loads when a model does.
 """
@@ -10,20 +10,27 @@ from inkmill.errors import InkmillError
 
 if TYPE_CHECKING:
     from inkmill.client import Client
+    from inkmill.pipelines.generate import Characters
     from inkmill.pipelines.illustrate import Illustrator
 
 __all__ = ["Client", "InkmillError", "load"]
 
 
-def load(model: str | PathLike[str], *, device: str | None = None, precision: str = "auto") -> Illustrator:
+def load(model: str | PathLike[str], *, device: str | None = None, precision: str = "auto") -> Illustrator | Characters:
     """Open a bundle folder, or a registered `name`, `name/3` or `name@alias`.
 
     `device` defaults to a GPU if there is one. `precision` is `auto`, `float32` or `bfloat16`.
     """
     from inkmill.locate import locate
+
+    located = locate(model)
+    if located.draws_characters:
+        from inkmill.pipelines.generate import Characters
+
+        return Characters(located, device=device, precision=precision)
     from inkmill.pipelines.illustrate import Illustrator
 
-    return Illustrator(locate(model), device=device, precision=precision)
+    return Illustrator(located, device=device, precision=precision)
 
 
 def __getattr__(name: str) -> Any:

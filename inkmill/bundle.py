@@ -1,21 +1,37 @@
 """A servable model: manifest.json and weights.safetensors. It holds no code and no training picture."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, model_validator
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
+from torch import Tensor
 
 from inkmill import storage, tensors
 from inkmill.errors import InkmillError
-from inkmill.networks import illustrators
-from inkmill.networks.illustrators import Architecture, IllustratorModel
+from inkmill.labels.colour_maps import Space
+from inkmill.networks import illustrators, sketchers
+from inkmill.networks.characters import CharacterArchitecture, CharacterModel
+from inkmill.networks.illustrators import IllustratorModel, MissGanArchitecture, QuickArchitecture
+from inkmill.networks.sketchers import Sketcher, SketcherArchitecture
 
 FORMAT = 1
 WEIGHTS = "weights.safetensors"
+CRITIC = "critic.safetensors"
+
+type Model = IllustratorModel | CharacterModel | Sketcher
+type Architecture = MissGanArchitecture | QuickArchitecture | CharacterArchitecture | SketcherArchitecture
+
+_KINDS: dict[type, str] = {IllustratorModel: "illustrator", CharacterModel: "characters", Sketcher: "sketcher"}
+_USES = {
+    "illustrator": "an illustrator, for `inkmill illustrate`",
+    "characters": "a character model, for `inkmill generate`",
+    "sketcher": "a sketch extractor, for `inkmill label --sketch`",
+}
 
 
 class Preprocessing(BaseModel, frozen=True, extra="forbid"):
@@ -26,50 +42,103 @@ class Preprocessing(BaseModel, frozen=True, extra="forbid"):
 
 class Manifest(BaseModel, frozen=True, extra="forbid"):
     format: Literal[1]
-    kind: Literal["illustrator"]
-    architecture: Architecture
+    kind: Literal["illustrator", "characters", "sketcher"]
+    architecture: Annotated[Architecture, Field(discriminator="family")]
     preprocessing: Preprocessing
-    styles: list[str]
+    styles: list[str] = []
+    palette: Annotated[list[Annotated[str, Field(pattern="^#[0-9A-F]{6}$")]], Field(max_length=256)] = []
+    space: Space = "rgb"  # In which a pixel's nearest colour of the palette is found.
     weights_digest: str
+    critic_digest: str | None = None
     provenance: dict[str, Any]
 
+    @model_validator(mode="after")
+    def _has_its_palette(self) -> Self:
+        if "colors" in getattr(self.architecture, "encoders", ()) and not self.palette:
+            raise ValueError("its palette is empty")
+        return self
 
-def write(folder: Path, model: IllustratorModel, styles: list[str], provenance: dict[str, Any]) -> Manifest:
+
+def _kind(model: Model) -> str:
+    return next(kind for base, kind in _KINDS.items() if isinstance(model, base))
+
+
+def write(
+    folder: Path,
+    model: Model,
+    provenance: dict[str, Any],
+    *,
+    critic: dict[str, Tensor] | None = None,
+    **details: Sequence[str],
+) -> Manifest:
+    """`details` are the manifest's `styles`, or its `palette` and `space`."""
     weights = tensors.storable(model.state_dict())
     if broken := [name for name, tensor in weights.items() if not tensor.isfinite().all()]:
         raise InkmillError(f"the tensor {broken[0]} is not finite, so the model cannot draw; use an earlier checkpoint")
-    manifest = Manifest(
-        format=1,
-        kind="illustrator",
-        architecture=model.architecture,
-        preprocessing=Preprocessing(),
-        styles=styles,
-        weights_digest=tensors.digest(weights),
-        provenance=provenance | {"inkmill": version("inkmill"), "torch": str(torch.__version__)},
+    manifest = Manifest.model_validate(
+        {"format": FORMAT, "kind": _kind(model), "architecture": model.architecture, "preprocessing": {}, **details}
+        | {"weights_digest": tensors.digest(weights), "critic_digest": critic and tensors.digest(critic)}
+        | {"provenance": provenance | {"inkmill": version("inkmill"), "torch": str(torch.__version__)}}
     )
     with storage.whole_folder(folder) as partial:
         (partial / WEIGHTS).write_bytes(save(weights))
+        if critic:
+            (partial / CRITIC).write_bytes(save(tensors.storable(critic)))
         storage.write_manifest(partial, manifest)
     return manifest
 
 
-def read(folder: Path) -> tuple[Manifest, IllustratorModel]:
-    """The model on the CPU. A missing, extra or altered tensor is refused."""
-    manifest = storage.read_manifest(folder, Manifest, FORMAT, "model bundle")
+def read_manifest(folder: Path) -> Manifest:
+    return storage.read_manifest(folder, Manifest, FORMAT, "model bundle")
 
-    def refuse(reason: str) -> InkmillError:
-        return InkmillError(f"the bundle {folder} is damaged: {reason}; copy or download it again")
 
-    try:
-        weights = load_file(folder / WEIGHTS)
-    except OSError, SafetensorError:
-        raise refuse(f"{WEIGHTS} is missing or cut short") from None
+def read[M: Model](folder: Path, wanted: type[M]) -> tuple[Manifest, M]:
+    """The model on the CPU, if it is of the `wanted` class. A missing, extra or altered tensor is refused."""
+    manifest = read_manifest(folder)
     with torch.device("meta"):
-        model = illustrators.build(manifest.architecture, len(manifest.styles))
+        model = _build(manifest)
+    if _kind(model) != manifest.kind:
+        raise _damaged(folder, "its kind and its architecture disagree")
+    if not isinstance(model, wanted):
+        raise InkmillError(f"this model is {_USES[manifest.kind]}; give {_USES[_KINDS[wanted]].split(',')[0]}", "model")
+    weights = _load(folder, WEIGHTS)
     if misfit := tensors.misfit(weights, model.state_dict()):
-        raise refuse(misfit)
+        raise _damaged(folder, misfit)
     if tensors.digest(weights) != manifest.weights_digest:
-        raise refuse("its weights do not match their hash")
+        raise _damaged(folder, "its weights do not match their hash")
     # Copies, since the tensors are mapped from a file that may change while the model is in use.
     model.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
-    return manifest, model.requires_grad_(False)
+    model.requires_grad_(False)
+    return manifest, model
+
+
+def read_critic(folder: Path) -> dict[str, Tensor] | None:
+    """A character model's image critic. Only training from this model needs it, so it may have been removed."""
+    digest = read_manifest(folder).critic_digest
+    if not (digest and (folder / CRITIC).exists()):
+        return None
+    critic = {name: tensor.clone() for name, tensor in _load(folder, CRITIC).items()}
+    if tensors.digest(critic) != digest:
+        raise _damaged(folder, "its critic does not match its hash")
+    return critic
+
+
+def _build(manifest: Manifest) -> Model:
+    match manifest.architecture:
+        case CharacterArchitecture() as architecture:
+            return CharacterModel(architecture)
+        case SketcherArchitecture(family=family):
+            return sketchers.Hed() if family == "hed" else sketchers.PhotoSketch()
+        case architecture:
+            return illustrators.build(architecture, len(manifest.styles))
+
+
+def _load(folder: Path, name: str) -> dict[str, Tensor]:
+    try:
+        return load_file(folder / name)
+    except OSError, SafetensorError:
+        raise _damaged(folder, f"{name} is missing or cut short") from None
+
+
+def _damaged(folder: Path, reason: str) -> InkmillError:
+    return InkmillError(f"the bundle {folder} is damaged: {reason}; copy or download it again")

@@ -11,7 +11,7 @@ from PIL import Image
 
 from inkmill import images
 from inkmill.errors import InkmillError, suggest
-from inkmill.pipelines import latents
+from inkmill.pipelines import latents, options
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
@@ -43,8 +43,34 @@ class Client:
         fields = {"seed": seed, "style": style, "strength": strength, "detail": detail, "domain": domain}
         return Image.open(io.BytesIO(self._post("illustrate", files, fields)))
 
-    def encode(self, image: images.Source, *, domain: int = 0) -> NDArray[np.float32]:
-        return latents.from_npy(self._post("encode", {"image": image}, {"domain": domain}))
+    def generate(
+        self,
+        *,
+        seed: int = 0,
+        sketch: images.Source | None = None,
+        colors: images.Source | None = None,
+        image: images.Source | None = None,
+        latent: ArrayLike | None = None,
+        truncation: float = 1,
+        steps: int = 0,
+        objective: options.Objective | None = None,
+        start: options.Start = "encoder",
+    ) -> Image.Image:
+        code = None if latent is None else latents.to_npy(latent)
+        files = {"sketch": sketch, "colors": colors, "image": image, "latent": code}
+        fields = {"seed": seed, "truncation": truncation, "steps": steps, "objective": objective, "start": start}
+        return Image.open(io.BytesIO(self._post("generate", files, fields)))
+
+    def encode(
+        self,
+        image: images.Source | None = None,
+        *,
+        sketch: images.Source | None = None,
+        colors: images.Source | None = None,
+        domain: int = 0,
+    ) -> NDArray[np.float32]:
+        files = {"image": image, "sketch": sketch, "colors": colors}
+        return latents.from_npy(self._post("encode", files, {"domain": domain}))
 
     def _post(self, action: str, files: dict[str, images.Source | None], fields: dict[str, Any]) -> bytes:
         if self.model is None:
@@ -58,6 +84,8 @@ class Client:
             "POST",
             f"/v1/models/{quote(str(self.model), safe='')}/{action}",
             files={name: (name, images.to_bytes(file)) for name, file in files.items() if file is not None},
+            # Refining takes as long as its steps do.
+            timeout=None if fields.get("steps") else self._http.timeout,
             data={name: value for name, value in fields.items() if value is not None},
         ).content
 

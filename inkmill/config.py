@@ -8,59 +8,62 @@ import yaml
 from pydantic import ValidationError
 
 from inkmill.errors import InkmillError, suggest
-from inkmill.recipes.configs import RECIPES, IllustratorConfig
+from inkmill.recipes.configs import RECIPES, Kind, RecipeConfig
 
 PRESETS = Path(__file__).parent / "presets"
 BUDGET_KEYS = frozenset({"steps", "minutes"})
 MAX_FILE_BYTES = 2**16
 
 
-def preset_names() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+def preset_names(kind: Kind) -> list[str]:
+    return sorted(path.stem for path in (PRESETS / kind).glob("*.yaml"))
 
 
-def gather(preset: str | None = None, file: Path | None = None, overrides: Sequence[str] = ()) -> list[dict[str, Any]]:
+def gather(
+    kind: Kind, preset: str | None = None, file: Path | None = None, overrides: Sequence[str] = ()
+) -> list[dict[str, Any]]:
     """The layers of dotted keys that the user gave, weakest first."""
-    return [_preset(preset) if preset else {}, _read(file) if file else {}, dict(map(_override, overrides))]
+    return [_preset(kind, preset) if preset else {}, _read(file) if file else {}, dict(map(_override, overrides))]
 
 
-def resolve(*layers: Mapping[str, Any]) -> IllustratorConfig:
+def resolve(kind: Kind, *layers: Mapping[str, Any]) -> RecipeConfig:
     """Merge layers of dotted keys. A layer that sets a budget replaces the whole budget beneath it."""
     values: dict[str, Any] = {}
     for layer in layers:
         values |= (dict.fromkeys(BUDGET_KEYS) if BUDGET_KEYS & layer.keys() else {}) | dict(layer)
-    recipe = values.get("recipe", "quick")
-    if recipe not in RECIPES:
-        raise InkmillError(f"unknown recipe {recipe!r}; {suggest(str(recipe), RECIPES)}")
-    known = RECIPES[recipe]().flat()
+    recipes = RECIPES[kind]
+    recipe = values.get("recipe", next(iter(recipes)))
+    if recipe not in recipes:
+        raise InkmillError(f"unknown recipe {recipe!r}; {suggest(str(recipe), recipes)}")
+    known = recipes[recipe]().flat()
     nested: dict[str, Any] = {}
     for key, value in values.items():
         if key not in known:
-            raise _unknown(key, recipe)
+            raise _unknown(key, recipe, recipes)
         *sections, leaf = key.split(".")
         branch = nested
         for section in sections:
             branch = branch.setdefault(section, {})
         branch[leaf] = value
     try:
-        return RECIPES[recipe].model_validate(nested)
+        return recipes[recipe].model_validate(nested)
     except ValidationError as error:
         first = error.errors()[0]
         key, reason = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         raise InkmillError(f"{key}={first['input']!r} is not valid: {reason}" if key else reason) from None
 
 
-def _unknown(key: str, recipe: str) -> InkmillError:
-    for other, preset in (("missgan", "--preset paper"), ("quick", "the default preset")):
-        if key in RECIPES[other]().flat():
+def _unknown(key: str, recipe: str, recipes: Mapping[str, type[RecipeConfig]]) -> InkmillError:
+    for other, preset in zip(recipes.values(), ("the default preset", "--preset paper"), strict=True):
+        if key in other().flat():
             return InkmillError(f"the {recipe} recipe has no key {key!r}; it belongs to {preset}")
-    return InkmillError(f"unknown key {key!r}; {suggest(key, RECIPES[recipe]().flat(), most=40)}")
+    return InkmillError(f"unknown key {key!r}; {suggest(key, recipes[recipe]().flat(), most=40)}")
 
 
-def _preset(name: str) -> dict[str, Any]:
-    if name not in preset_names():
-        raise InkmillError(f"unknown preset {name!r}; {suggest(name, preset_names())}")
-    return _read(PRESETS / f"{name}.yaml")
+def _preset(kind: Kind, name: str) -> dict[str, Any]:
+    if name not in preset_names(kind):
+        raise InkmillError(f"unknown preset {name!r}; {suggest(name, preset_names(kind))}")
+    return _read(PRESETS / kind / f"{name}.yaml")
 
 
 def _override(text: str) -> tuple[str, str | None]:

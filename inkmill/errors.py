@@ -26,6 +26,15 @@ def blame(field: str) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Begin the messages of the errors raised inside with the file that they are about."""
+    try:
+        yield
+    except InkmillError as error:
+        raise InkmillError(f"{subject}: {error}", error.field) from None
+
+
 def suggest(wrong: str, choices: Iterable[str], *, most: int = 12) -> str:
     """The mend for a name that is not among `choices`."""
     names = sorted(choices)

@@ -123,6 +123,27 @@ def square(picture: Image.Image, side: int) -> Image.Image:
     return ImageOps.fit(on_white(picture), (side, side), Image.Resampling.LANCZOS)
 
 
+def fitting(size: tuple[int, ...], side: int) -> tuple[int, int, int, int]:
+    """The box that a picture of this size fills when it is fitted, whole and centred, into a square."""
+    width, height = (max(1, round(length * side / max(size))) for length in size)
+    left, top = (side - width) // 2, (side - height) // 2
+    return left, top, left + width, top + height
+
+
+def fit(picture: Image.Image, side: int, resample: Image.Resampling = Image.Resampling.LANCZOS) -> Image.Image:
+    """The whole picture in a square, padded with transparency or else with the colour of its border."""
+    left, top, right, bottom = fitting(picture.size, side)
+    scaled = picture.resize((right - left, bottom - top), resample, reducing_gap=3)
+    canvas = Image.new(picture.mode, (side, side), 0 if picture.mode == "RGBA" else border_colour(scaled))
+    canvas.paste(scaled, (left, top))
+    return canvas
+
+
+def border_colour(picture: Image.Image) -> tuple[int, ...]:
+    pixels = np.asarray(picture)
+    return tuple(map(int, np.median(np.concatenate([*pixels[[0, -1]], pixels[:, 0], pixels[:, -1]]), axis=0)))
+
+
 def grid(rows: Sequence[Sequence[Image.Image]], gap: int = 4) -> Image.Image:
     cells = [cell for row in rows for cell in row]
     width, height = (max(cell.size[axis] for cell in cells) + gap for axis in (0, 1))

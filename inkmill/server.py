@@ -67,9 +67,11 @@ def serving(models: Sequence[str], host: str, port: int) -> Iterator[Server]:
     log.unlink(missing_ok=True)
     with launch.child(launch.entry_point("serving", order.model_dump_json()), log) as child:
         from inkmill import bundle
+        from inkmill.networks.characters import CharacterModel
+        from inkmill.networks.illustrators import IllustratorModel
 
         for model in order.models:  # While Ray starts. A replica would only fail over and over.
-            bundle.read(model.folder)
+            bundle.read(model.folder, CharacterModel if model.draws_characters else IllustratorModel)
         deadline = time.monotonic() + _START_SECONDS
         while not (child.scratch / READY).exists():
             if not child.running:

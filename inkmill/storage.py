@@ -64,7 +64,7 @@ def whole_folder(path: Path) -> Iterator[Path]:
 
 def sweep(folder: Path) -> None:
     """Remove what a killed writer left. The caller must be the folder's only writer."""
-    for path in folder.glob(f"{_PARTIAL}*"):
+    for path in sorted(folder.rglob(f"{_PARTIAL}*"), reverse=True):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 

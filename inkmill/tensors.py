@@ -10,15 +10,25 @@ from torch import Tensor
 
 from inkmill import images
 
+_HAZE = 0.1
 
-def from_pictures(pictures: Sequence[Image.Image], device: torch.device) -> Tensor:
-    """Pictures of one size, on white, as N×3×H×W in −1 to 1, channels last."""
+
+def from_pictures(pictures: Sequence[Image.Image], device: torch.device, channels: int = 3) -> Tensor:
+    """Pictures of one size, on white, as N×3×H×W in −1 to 1, channels last. A fourth channel is their alpha."""
     pixels = np.stack([np.asarray(images.on_white(picture)) for picture in pictures])
+    if channels == 4:
+        pixels = np.concatenate([pixels, np.stack([np.asarray(picture)[..., 3:] for picture in pictures])], axis=3)
     return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 127.5 - 1
 
 
 def to_pictures(batch: Tensor) -> list[Image.Image]:
-    pixels = ((batch.float() + 1) * 127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+    values = (batch.float() + 1) / 2
+    if batch.shape[1] == 4:
+        # A network never draws exactly 0 or 1, and the difference would show as a haze.
+        alpha = ((values[:, 3:] - _HAZE) / (1 - 2 * _HAZE)).clamp(0, 1)
+        colours = 1 - (1 - values[:, :3]) / torch.maximum(alpha, values[:, 3:].clamp(_HAZE, 1))
+        values = torch.cat([colours.where(alpha > 0, 1), alpha], dim=1)
+    pixels = (255 * values).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
     return [Image.fromarray(picture) for picture in pixels]
 
 

@@ -28,7 +28,7 @@ for _name, _value in {
     os.environ.setdefault(_name, _value)
 
 from mlflow import MlflowClient  # noqa: E402
-from mlflow.entities import Metric, Param, RunTag  # noqa: E402
+from mlflow.entities import Metric, Param, RunInfo, RunTag  # noqa: E402
 from mlflow.entities.model_registry import ModelVersion  # noqa: E402
 from mlflow.exceptions import MlflowException  # noqa: E402
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository  # noqa: E402
@@ -36,6 +36,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 logging.getLogger("mlflow").setLevel(logging.ERROR)
 
 EXPERIMENT = "inkmill"
+_PARENT = "mlflow.parentRunId"
 
 
 class Tracking:
@@ -74,6 +75,19 @@ class Tracking:
             self.client.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
         self.continue_run(run_id, tags)
         return run_id
+
+    def children(self, run_id: str) -> list[RunInfo]:
+        with self._explained():
+            experiment_id = self.client.get_run(run_id).info.experiment_id
+            return [run.info for run in self.client.search_runs([experiment_id], f"tags.`{_PARENT}` = '{run_id}'")]
+
+    def child_run(self, run_id: str, name: str) -> str:
+        """The run of this name under another, which is made if there is none."""
+        known = [child for child in self.children(run_id) if child.run_name == name]
+        with self._explained():
+            experiment_id = self.client.get_run(run_id).info.experiment_id
+            child = known[0] if known else self.client.create_run(experiment_id, None, {_PARENT: run_id}, name).info
+            return str(child.run_id)
 
     def continue_run(self, run_id: str, tags: Mapping[str, Any]) -> None:
         with self._explained():

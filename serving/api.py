@@ -8,11 +8,11 @@ from fastapi import FastAPI, File, Request, Response, UploadFile
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
-from ray.serve.handle import DeploymentHandle
 from starlette.exceptions import HTTPException
 
 from inkmill.errors import InkmillError, suggest
 from inkmill.pipelines import latents, options
+from serving.routes import Served
 
 
 class IllustrateForm(BaseModel, extra="forbid"):
@@ -26,9 +26,27 @@ class IllustrateForm(BaseModel, extra="forbid"):
     domain: int = 0
 
 
+class GenerateForm(BaseModel, extra="forbid"):
+    seed: int = 0
+    sketch: UploadFile | None = None
+    colors: UploadFile | None = None
+    image: UploadFile | None = None
+    latent: UploadFile | None = None
+    truncation: float = 1
+    steps: int = 0
+    objective: options.Objective | None = None
+    start: options.Start = "encoder"
+
+
 class EncodeForm(BaseModel, extra="forbid"):
-    image: UploadFile
+    image: UploadFile | None = None
+    sketch: UploadFile | None = None
+    colors: UploadFile | None = None
     domain: int = 0
+
+
+_FORMS: dict[str, type[BaseModel]] = {"illustrate": IllustrateForm, "generate": GenerateForm, "encode": EncodeForm}
+_FILES = ("photo", "reference", "latent", "image", "sketch", "colors")
 
 
 class UnknownModel(InkmillError):
@@ -47,29 +65,25 @@ async def _fields(request: Request, form: BaseModel) -> dict[str, Any]:
     return {name: await value.read() if hasattr(value, "read") else value for name, value in form}
 
 
-def build_api(models: Mapping[str, DeploymentHandle[Any]]) -> FastAPI:
+def build_api(models: Mapping[str, Served]) -> FastAPI:
     # FastAPI's own documentation pages load their scripts from another host.
     api = FastAPI(title="Inkmill", version=version("inkmill"), docs_url=None, redoc_url=None)
 
     async def ask(name: str, action: str, fields: dict[str, Any], media_type: str) -> Response:
         if name not in models:
             raise UnknownModel(f"no model is served as {name!r}; {suggest(name, models)}", "model")
-        described = models[name].describe.remote()
-        answer = await models[name].answer.remote(action, fields)
-        if isinstance(answer, InkmillError):
-            raise answer
-        return Response(
-            answer, media_type=media_type, headers={"X-Inkmill-Model-Version": (await described)["version"]}
-        )
+        answer, described = await models[name].answer(action, fields), await models[name].describe()
+        return Response(answer, media_type=media_type, headers={"X-Inkmill-Model-Version": described["version"]})
 
     @api.get("/v1/models")
     async def list_models() -> dict[str, Any]:
-        return {"models": [await model.describe.remote() for model in models.values()]}
+        return {"models": [await model.describe() for model in models.values()]}
 
     @api.get("/healthz")
     async def health() -> dict[str, str]:
         """200 once every model answers."""
-        await list_models()
+        for model in models.values():
+            await model.check()
         return {"status": "ok"}
 
     @api.post("/v1/models/{name}/illustrate", response_class=Response)
@@ -77,7 +91,7 @@ def build_api(models: Mapping[str, DeploymentHandle[Any]]) -> FastAPI:
         """The photo redrawn, as a PNG."""
         fields = await _fields(request, form)
         styles = {key: fields[key] for key in ("reference", "style", "latent")}
-        options.check(strength=form.strength, detail=form.detail, seed=form.seed, **styles)
+        options.check_illustrate(strength=form.strength, detail=form.detail, seed=form.seed, **styles)
         if form.latent:
             fields["latent"] = latents.from_npy(fields["latent"])
         reply = await ask(name, "illustrate", fields, "image/png")
@@ -85,9 +99,20 @@ def build_api(models: Mapping[str, DeploymentHandle[Any]]) -> FastAPI:
             reply.headers["X-Inkmill-Seed"] = str(form.seed or 0)
         return reply
 
+    @api.post("/v1/models/{name}/generate", response_class=Response)
+    async def generate(name: str, request: Request, form: Annotated[GenerateForm, File()]) -> Response:
+        """A character, as a PNG."""
+        fields = await _fields(request, form)
+        options.check_generate(**fields)
+        if form.latent:
+            fields["latent"] = latents.from_npy(fields["latent"])
+        reply = await ask(name, "generate", fields, "image/png")
+        reply.headers["X-Inkmill-Seed"] = str(form.seed)
+        return reply
+
     @api.post("/v1/models/{name}/encode", response_class=Response)
     async def encode(name: str, request: Request, form: Annotated[EncodeForm, File()]) -> Response:
-        """The image's style code, as a .npy file to send back as `latent`."""
+        """An illustrator's style code or a character's w+, as a .npy file to send back as `latent`."""
         return await ask(name, "encode", await _fields(request, form), "application/octet-stream")
 
     @api.exception_handler(InkmillError)
@@ -100,10 +125,10 @@ def build_api(models: Mapping[str, DeploymentHandle[Any]]) -> FastAPI:
             error.errors(), key=lambda found: found["type"] != "extra_forbidden"
         )  # A misspelling explains most.
         field = str(first["loc"][1]) if len(first["loc"]) > 1 else None
-        form = EncodeForm if request.url.path.endswith("/encode") else IllustrateForm
+        form = _FORMS[request.url.path.rpartition("/")[2]]
         if first["type"] == "extra_forbidden":
             return _problem(422, f"unknown field; {suggest(str(field), form.model_fields)}", field)
-        if field in ("photo", "reference", "latent", "image"):
+        if field in _FILES:
             return _problem(422, f"send it as a file in a multipart form, as in curl -F {field}=@FILE", field)
         return _problem(422, first["msg"], field)
 

@@ -1,8 +1,6 @@
-"""The Serve application: an ingress, and behind it a deployment for each model."""
+"""The Serve application: an ingress, one deployment for an illustrator and three for a character model."""
 
-import asyncio
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from fastapi import FastAPI
@@ -10,63 +8,47 @@ from ray import serve
 from ray.serve.handle import DeploymentHandle
 
 from cluster.local import private_cluster
-from inkmill import images
-from inkmill.errors import InkmillError
-from inkmill.locate import Located
-from inkmill.pipelines import latents
 from inkmill.server import READY, Order
 from serving.api import build_api
+from serving.replica import Replica
+from serving.routes import ServedCharacters, ServedIllustrator
 
-
-class Model:
-    """Answers one request at a time on all the cores, off the event loop, so that health checks still pass."""
-
-    def __init__(self, located: Located, threads: int) -> None:
-        import torch
-
-        from inkmill.pipelines.illustrate import Illustrator
-
-        torch.set_num_threads(threads)
-        self.illustrator = Illustrator(located)
-        self.turns = ThreadPoolExecutor(1)
-
-    async def describe(self) -> dict[str, Any]:
-        return self.illustrator.describe()
-
-    async def answer(self, action: str, fields: dict[str, Any]) -> bytes | InkmillError:
-        """The caller's mistake is returned, not raised: Ray would log it as our failure."""
-        try:
-            return await asyncio.wrap_future(self.turns.submit(self._answer, action, fields))
-        except InkmillError as error:
-            return error
-
-    def _answer(self, action: str, fields: dict[str, Any]) -> bytes:
-        if action == "encode":
-            return latents.to_npy(self.illustrator.encode(**fields))
-        return images.to_png(self.illustrator.illustrate(**fields))
+_QUICK_STOP: dict[str, Any] = {"graceful_shutdown_wait_loop_s": 0.1, "graceful_shutdown_timeout_s": 10}
+_WAITING_REQUESTS = 256  # Refines wait here for their turn, and must not use up the places of quick draws.
 
 
 @serve.ingress()
 class Ingress:
-    def __init__(self, models: dict[str, DeploymentHandle[Any]]) -> None:
+    def __init__(self, models: dict[str, dict[str, DeploymentHandle[Any]]]) -> None:
         self.models = models
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return build_api(self.models)
+        return build_api(
+            {
+                name: ServedIllustrator(**parts) if "illustrator" in parts else ServedCharacters(**parts)
+                for name, parts in self.models.items()
+            }
+        )
 
 
 def serve_until(stop: threading.Event, order: Order) -> None:
+    parts = [("encoder", "refiner", "generator") if m.draws_characters else ("illustrator",) for m in order.models]
     with private_cluster() as machine:
-        # Models take turns on the cores, so none reserves any. A GPU is shared in equal parts.
-        each = {"num_cpus": 0, "num_gpus": min(1, machine["GPU"]) * (100 // len(order.models)) / 100}
-        quick_stop: dict[str, Any] = {"graceful_shutdown_wait_loop_s": 0.1, "graceful_shutdown_timeout_s": 10}
+        # Replicas take turns on the cores, so none reserves any. A GPU is shared in equal parts.
+        each = {"num_cpus": 0, "num_gpus": min(1, machine["GPU"]) * (1000 // sum(map(len, parts))) / 1000}
+        replicas = serve.deployment(Replica, ray_actor_options=each, **_QUICK_STOP)
         models = {
-            model.name: serve.deployment(Model, name=f"model-{number}", ray_actor_options=each, **quick_stop).bind(
-                model, int(machine["CPU"])
-            )
+            model.name: {
+                part: replicas.options(name=f"{part}-{number}").bind(
+                    model, int(machine["CPU"]), patient=part == "refiner"
+                )
+                for part in parts[number]
+            }
             for number, model in enumerate(order.models)
         }
-        ingress = serve.deployment(Ingress, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=16, **quick_stop)
+        ingress = serve.deployment(
+            Ingress, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=_WAITING_REQUESTS, **_QUICK_STOP
+        )
         serve.start(http_options={"host": order.host, "port": order.port})
         serve.run(ingress.bind(models), name="inkmill")
         READY.touch()

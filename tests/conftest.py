@@ -41,14 +41,15 @@ def datasets(folders, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def vgg():
-    return find_vgg("timm/vgg16.tv_in1k")
+    return find_vgg()
 
 
 @pytest.fixture(scope="session")
 def make_recipe(datasets, vgg):
     def make(preset="smoke", *overrides, data=datasets):
-        keys = config.resolve(*config.gather(preset, None, overrides))
-        return recipes.build(keys, *data, vgg, Compute.choose("cpu", keys.precision))
+        keys = config.resolve("illustrator", *config.gather("illustrator", preset, None, overrides))
+        materials = recipes.Materials(tuple(dataset.folder for dataset in data), vgg)
+        return recipes.build(keys, materials, Compute.choose("cpu", keys.precision))
 
     return make
 

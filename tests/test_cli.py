@@ -26,7 +26,6 @@ def test_help_loads_no_heavy_library():
         ("TRAIN --preset paper --workers 2", "batch=1"),
         ("TRAIN --config nowhere.yaml", "nowhere.yaml"),
         ("TRAIN --name ../up", "cannot be a model's name"),
-        ("TRAIN vgg=.", "does not hold VGG16"),
         ("TRAIN --resum", "--resume"),
         ("illustrate nobody photo.png --out out", "neither a bundle folder nor a registered model"),
         ("illustrate ./no/where photo.png --out out", "not a bundle folder"),

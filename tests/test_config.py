@@ -7,7 +7,7 @@ from tests.support import ROOT
 
 
 def resolved(preset=None, *overrides, file=None):
-    return config.resolve(*config.gather(preset, file, overrides))
+    return config.resolve("illustrator", *config.gather("illustrator", preset, file, overrides))
 
 
 def test_the_presets_are_the_papers_table_2():
@@ -15,7 +15,7 @@ def test_the_presets_are_the_papers_table_2():
         keys = resolved(name)
         return keys.generator, keys.weights.style_aware_content, keys.weights.feature, keys.learning_rate
 
-    assert {name: row(name) for name in config.preset_names() if name not in ("default", "smoke")} == {
+    assert {name: row(name) for name in config.preset_names("illustrator") if name not in ("default", "smoke")} == {
         "ablation-a": ("stargan2", 0, 0, 1e-4),
         "ablation-b": ("ganilla", 0, 0, 1e-5),
         "ablation-c": ("missgan", 0, 0, 1e-5),
@@ -91,4 +91,5 @@ def test_a_mistake_names_its_cause_and_mend(preset, override, message):
 
 def test_every_key_is_in_the_docs():
     page = (ROOT / "docs" / "config.md").read_text()
-    assert not [key for recipe in RECIPES.values() for key in recipe().flat() if f"`{key}`" not in page]
+    recipes = [recipe for own in RECIPES.values() for recipe in own.values()]
+    assert not [key for recipe in recipes for key in recipe().flat() if f"`{key}`" not in page]

@@ -68,7 +68,7 @@ def test_odd_files_in_a_folder_neither_hang_nor_crash(tmp_path):
 
 
 def test_pictures_are_kept_exactly_and_only_ever_scaled_down(tmp_path, monkeypatch):
-    monkeypatch.setattr(dataset, "PICTURES_PER_PART", 2)
+    monkeypatch.setattr("inkmill.datasets.pixels.PICTURES_PER_PART", 2)
     folder = write_pictures(tmp_path / "in", 4)
     picture(4, (600, 300)).save(folder / "4.png")
     prepared = prepare(folder, tmp_path / "set", size=100)

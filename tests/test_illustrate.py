@@ -13,7 +13,7 @@ from safetensors.torch import load, save
 
 import inkmill
 from inkmill import InkmillError, bundle, images, tensors
-from inkmill.cli.draw import destinations
+from inkmill.cli.files import destinations
 from inkmill.networks.illustrators import MissGanArchitecture, MissGanModel
 from inkmill.pipelines.enlarge import enlarge
 from tests.support import STYLES, difference, encoded, picture, report, run
@@ -30,7 +30,7 @@ def any_model(request, smoke, tmp_path_factory):
         return smoke
     folder = tmp_path_factory.mktemp("bundle")
     torch.manual_seed(0)
-    bundle.write(folder, MissGanModel(MissGanArchitecture(generator=request.param, size=32, domains=2), 0), [], {})
+    bundle.write(folder, MissGanModel(MissGanArchitecture(generator=request.param, size=32, domains=2), 0), {})
     return inkmill.load(folder)
 
 

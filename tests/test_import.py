@@ -7,7 +7,7 @@ import torch
 import inkmill
 from inkmill.errors import InkmillError
 from inkmill.foreign import torch_file
-from inkmill.foreign.illustrators import import_checkpoint
+from inkmill.foreign.importing import import_checkpoint
 from tests.support import picture
 
 

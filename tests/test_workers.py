@@ -28,8 +28,8 @@ def gradients(preset, data, vgg, team):
 
 
 def _gradients(preset, data, vgg, team):
-    keys = config.resolve(*config.gather(preset, None, SETTINGS[preset]))
-    recipe = recipes.build(keys, *map(Dataset, data), vgg, Compute.choose("cpu", "float32"))
+    keys = config.resolve("illustrator", *config.gather("illustrator", preset, None, SETTINGS[preset]))
+    recipe = recipes.build(keys, recipes.Materials(data, vgg), Compute.choose("cpu", "float32"))
     trainer, found = Trainer(recipe, team), {}
     batches = trainer.batches()
     for phase in recipe.phases:

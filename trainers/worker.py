@@ -1,7 +1,8 @@
-"""One Ray Train worker: the engine's loop, on the device and process group that Ray has set up."""
+"""One Ray Train worker: the engine's chain of stages, on the device and process group that Ray has set up."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,9 @@ import ray.train.torch
 import torch
 
 from inkmill import recipes
-from inkmill.datasets.dataset import Dataset
+from inkmill.engine import chain
 from inkmill.engine.device import Compute, dedicate_process
 from inkmill.engine.folder import RunFolder
-from inkmill.engine.loop import Loop
 from inkmill.errors import InkmillError
 from inkmill.runs.job import Job
 
@@ -34,5 +34,4 @@ def work(assignment: dict[str, Any]) -> None:
     torch.set_num_threads(assignment["threads"])
     with recorded_errors(folder):
         compute = Compute.choose(ray.train.torch.get_device(), job.config.precision)
-        recipe = recipes.build(job.config, Dataset(job.photos), Dataset(job.art), job.vgg, compute)
-        Loop(recipe, folder).run(folder.stop.exists)
+        chain.run(job.config, partial(recipes.build, job.config, job.materials, compute), folder, folder.stop.exists)

@@ -12,7 +12,7 @@ from inkmill.cli.output import complain
 from inkmill.errors import InkmillError
 
 app = typer.Typer(
-    help="Train GANs that redraw photos in illustrators' styles, and serve them.",
+    help="Train GANs that redraw photos in illustrators' styles or draw characters, and serve them.",
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -20,7 +20,10 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(data.prepare)
+app.command()(data.label)
 app.command()(draw.illustrate)
+app.command()(draw.generate)
+app.command()(draw.encode)
 app.command("import")(models.import_checkpoint)
 app.command()(serve.serve)
 app.command()(serve.ui)

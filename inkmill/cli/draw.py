@@ -1,54 +1,36 @@
-import unicodedata
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-import inkmill
-from inkmill.cli.output import AsJson, complain, result
+from inkmill import launch
+from inkmill.cli import files
+from inkmill.cli.output import AsJson, result
 from inkmill.errors import InkmillError
 from inkmill.pipelines import options
 
-
-def destinations(inputs: list[Path], out: Path, keep: list[Path]) -> list[Path]:
-    """`out/<stem>.png` for each input, numbered where that would replace another result or a file in `keep`."""
-
-    def key(name: str) -> str:  # Some file systems ignore case and the form of accents.
-        return unicodedata.normalize("NFC", name).casefold()
-
-    folder, kept = out.resolve(), [*keep, *(path.resolve() for path in keep)]
-    taken = {key(path.name) for path in kept if path.parent.resolve() == folder}
-    plain = {key(f"{path.stem}.png") for path in inputs}
-    numbers: dict[str, int] = {}
-    names = []
-    for path in inputs:
-        name = f"{path.stem}.png"
-        while key(name) in taken or (name != f"{path.stem}.png" and key(name) in plain):
-            numbers[path.stem] = numbers.get(path.stem, 1) + 1
-            name = f"{path.stem}-{numbers[path.stem]}.png"
-        taken.add(key(name))
-        names.append(out / name)
-    return names
+Model = Annotated[str, Argument(help="A bundle folder, or a registered name, name/3 or name@alias.")]
+Sketch = Annotated[Path | None, Option(metavar="IMAGE", help="A line drawing.")]
+Colors = Annotated[Path | None, Option(metavar="IMAGE", help="A colour map: flat areas of colour.")]
+Picture = Annotated[Path | None, Option(metavar="IMAGE", help="A picture of a character.")]
 
 
-def _photo_files(given: list[Path], out: Path) -> list[Path]:
-    from inkmill.datasets.sources import files_under
-
-    files = []
-    for path in given:
-        if not path.exists():
-            raise InkmillError(f"{path} does not exist; check the path of the photo")
-        if not path.is_dir():
-            files.append(path)
-        elif found := [f for f in files_under(path) if f.parent == path or f.parent.resolve() != out.resolve()]:
-            files += found
-        else:
-            raise InkmillError(f"{path} holds no files; give photos, or a folder of them")
-    return files
+@contextmanager
+def _naming(**inputs: Path | None) -> Iterator[None]:
+    """Begin an error with the file of the option that it is about."""
+    try:
+        yield
+    except InkmillError as error:
+        file = inputs.get(str(error.field))
+        raise InkmillError(f"{file}: {error}") if file else error from None
 
 
 def illustrate(
-    model: Annotated[str, Argument(help="A bundle folder, or a registered name, name/3 or name@alias.")],
+    model: Model,
     photos: Annotated[list[Path], Argument(metavar="PHOTO...", help="Photos, or folders of them.")],
     out: Annotated[Path, Option(metavar="DIR", help="Where to write <stem>.png.")],
     seed: Annotated[int | None, Option(help="A style by number. The default is seed 0.")] = None,
@@ -60,29 +42,95 @@ def illustrate(
     as_json: AsJson = False,
 ) -> None:
     """Redraw photos, each at its own size."""
-    options.check(strength=strength, detail=detail, seed=seed, reference=reference, style=style)
+    options.check_illustrate(strength=strength, detail=detail, seed=seed, reference=reference, style=style)
+    found = files.pictures_in(photos, out)
+    from inkmill.locate import locate
+    from inkmill.pipelines.illustrate import Illustrator
+
+    illustrator = Illustrator(locate(model))
+    with _naming(reference=reference):
+        latent = illustrator.code(seed=seed, reference=reference, style=style, domain=domain)
+    make = partial(illustrator.illustrate, latent=latent, strength=strength, detail=detail)
+    files.convert(found, out, make, "photo", as_json, keep=[reference])
+
+
+def generate(
+    model: Model,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to write <seed>.png.")],
+    count: Annotated[int, Option(min=1, max=100_000, help="How many, with seeds that count up.")] = 1,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    sketch: Sketch = None,
+    colors: Colors = None,
+    image: Picture = None,
+    latent: Annotated[Path | None, Option(metavar="FILE", help="A .npy file of w+, as `encode` writes.")] = None,
+    truncation: Annotated[float, Option(help="From 0 (the average character) to 1.")] = 1,
+    steps: Annotated[int, Option(help="Steps of refining towards the input, up to 1000.")] = 0,
+    objective: Annotated[options.Objective | None, Option(help="By default, relabel unless there is an image.")] = None,
+    start: Annotated[options.Start, Option(help="Refine the encoder's answer, or the seed's w+.")] = "encoder",
+    as_json: AsJson = False,
+) -> None:
+    """Draw characters from seeds, a sketch, a colour map or a picture. Ctrl-C keeps the best refinement so far."""
+    given = {"sketch": sketch, "colors": colors, "image": image}
+    for own in (seed, seed + count - 1):
+        options.check_generate(
+            seed=own, steps=steps, truncation=truncation, objective=objective, start=start, latent=latent, **given
+        )
+    if latent and count > 1:
+        raise InkmillError("a latent fixes the picture, whatever the seed; leave out --count")
     from inkmill import images
     from inkmill.cli.progress import display
+    from inkmill.engine.device import dedicate_process
+    from inkmill.locate import locate
+    from inkmill.pipelines import latents
+    from inkmill.pipelines.generate import Characters
 
-    files = _photo_files(photos, out)
-    illustrator = inkmill.load(model)
-    try:
-        latent = illustrator.code(seed=seed, reference=reference, style=style, domain=domain)
-    except InkmillError as error:
-        raise InkmillError(f"{reference}: {error}") if error.field == "reference" else error from None
-    written, failed = [], []
-    targets = destinations(files, out, keep=[*files, reference] if reference else files)
-    with display() as bar:
-        for done, (file, target) in enumerate(zip(files, targets, strict=True)):
-            bar.show("Drawing", done / len(files), f"{done} of {len(files)} photos")
-            try:
-                picture = illustrator.illustrate(file, latent=latent, strength=strength, detail=detail)
-            except InkmillError as error:
-                failed.append({"photo": file, "reason": str(error)})
-                complain(f"{file}: {error}")
-                continue
-            images.save_png(picture, target)
-            written.append({"photo": file, "output": target})
-    result(as_json, {"written": written, "failed": failed}, *(str(entry["output"]) for entry in written))
-    if failed:
-        raise Exit(1)
+    dedicate_process()
+    characters, seeds = Characters(locate(model)), range(seed, seed + count)
+    targets = files.destinations([Path(f"{own}.png") for own in seeds], out, [*filter(None, given.values())])
+    written, signals, done = list[dict[str, object]](), list[int](), 0
+
+    def should_stop() -> bool:
+        nonlocal done
+        bar.show("Drawing", done / (count * max(1, steps)), f"{len(written)} of {count} pictures")
+        done += 1
+        return bool(signals)
+
+    with _naming(latent=latent, **given), display() as bar:
+        code, inputs = latents.from_file(latent) if latent else None, characters.read(**given)
+        if steps and (objective == "reconstruction" or (image and not objective)):
+            characters.lpips  # noqa: B018  Any download happens while Ctrl-C still ends it.
+        with launch.on_signals(signals.append):
+            for own, target in zip(seeds, targets, strict=True):
+                if signals or (not steps and should_stop()):
+                    break
+                plan = characters.plan(inputs, seed=own, latent=code, truncation=truncation, steps=steps, start=start)
+                images.save_png(characters.draw(characters.refine(plan, steps, objective, should_stop)), target)
+                written.append({"seed": own, "output": target})
+    result(as_json, {"written": written}, *(str(entry["output"]) for entry in written))
+    if signals:
+        raise Exit(128 + signal.SIGINT)
+
+
+def encode(
+    model: Model,
+    out: Annotated[Path, Option(metavar="FILE", help="The .npy file to write.")],
+    sketch: Sketch = None,
+    colors: Colors = None,
+    image: Picture = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the w+ of a picture, a sketch or a colour map, for `generate --latent`."""
+    given = {"sketch": sketch, "colors": colors, "image": image}
+    options.check_encode(**given)
+    if out.suffix.lower() != ".npy":
+        raise InkmillError(f"{out} is not a .npy file; give a name such as latent.npy")
+    from inkmill import storage
+    from inkmill.locate import locate
+    from inkmill.pipelines import latents
+    from inkmill.pipelines.generate import Characters
+
+    with _naming(**given):
+        code = Characters(locate(model)).encode(**given)
+    with storage.whole_file(out) as file:
+        file.write_bytes(latents.to_npy(code))
+    result(as_json, {"output": out, "shape": code.shape}, str(out))

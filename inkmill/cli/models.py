@@ -42,7 +42,7 @@ def promote(
 
 
 def import_checkpoint(
-    checkpoint: Annotated[Path, Argument(help="A *_nets_ema.ckpt or *_nets.ckpt file.")],
+    checkpoint: Annotated[Path, Argument(help="A file that the original code saved.")],
     out: Annotated[Path, Option(metavar="DIR", help="The bundle folder to write.")],
     generator: Annotated[
         Literal["missgan", "ganilla", "stargan2"] | None,
@@ -50,13 +50,19 @@ def import_checkpoint(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a bundle of an original MISS GAN, GANILLA-style or StarGAN v2 checkpoint."""
-    from inkmill.foreign import illustrators
+    """Make a bundle of a MISS GAN, GANILLA-style, StarGAN v2, SemanticGAN, HED or PhotoSketch checkpoint."""
+    from inkmill.foreign import importing
 
-    architecture = illustrators.import_checkpoint(checkpoint, out, generator).architecture.model_dump()
-    if generator is None and architecture["generator"] == "missgan":
-        note(
-            "Read as MISS GAN. If it was trained as ablation B, which saves the same tensors, add --generator ganilla."
-        )
-    line = "Wrote {out}: {generator}, {size} px, {domains} domains".format(out=out, **architecture)
-    result(as_json, {"bundle": out, "architecture": architecture}, line)
+    manifest = importing.import_checkpoint(checkpoint, out, generator)
+    match manifest.architecture.model_dump():
+        case {"family": "missgan", "generator": found, "size": size, "domains": domains}:
+            summary = f"{found}, {size} px, {domains} domains"
+            if (generator, found) == (None, "missgan"):
+                note("Read as MISS GAN. If it is ablation B, which saves the same tensors, add --generator ganilla.")
+        case {"family": "stylegan2", "generator": {"widths": widths}}:
+            summary = f"a character generator of {2 << len(widths)} px"
+            note("It draws from seeds and latents, and refines towards images. `train --init` gives it encoders.")
+        case {"family": family}:
+            summary = f"{family}, for `label --sketch` and the key `sketch`"
+    document = {"bundle": out, "kind": manifest.kind, "architecture": manifest.architecture.model_dump()}
+    result(as_json, document, f"Wrote {out}: {summary}")

@@ -20,6 +20,7 @@ class Display:
         self.task = bar.add_task("", total=1, visible=False, status="")
         self.logged = time.monotonic()
         self.start: dict[str, Any] = {}
+        self.title = ""
 
     def show(self, title: str, share: float, status: str) -> None:
         self.bar.update(self.task, description=printable(title), completed=share, status=status, visible=share < 1)
@@ -37,17 +38,19 @@ class Display:
                 for skipped in manifest.skipped:
                     note(f"skipped {skipped.file}: {skipped.reason}")
                 note(f"{source}: {manifest.pictures} pictures, {manifest.held_out} of them held out")
-            case {"kind": "start", "step": step, "workers": workers, "compute": compute}:
-                self.start = event
-                note(f"Training from step {step} on {workers} worker{'s' * (workers > 1)} ({compute})")
-            case {"kind": "figures", "step": step, "progress": progress, "seconds": seconds}:
+            case {"kind": "labelling", "done": done, "total": total}:
+                self.show("Labelling", done / total, f"{done} of {total} pictures")
+            case {"kind": "start", "stage": stage, "step": step, "workers": workers, "compute": compute}:
+                self.start, self.title = event["total"], f"Training the {stage}" if stage else "Training"
+                note(f"{self.title} from step {step} on {workers} worker{'s' * (workers > 1)} ({compute})")
+            case {"kind": "figures", "step": step, "total": {"progress": progress, "seconds": seconds}}:
                 gained = progress - self.start["progress"]
                 left = (seconds - self.start["seconds"]) * (1 - progress) / gained if gained > 0 else 0
-                self.show("Training", progress, f"step {step}, {timedelta(seconds=round(left))} left")
+                self.show(self.title, progress, f"step {step}, {timedelta(seconds=round(max(0, left)))} left")
             case {"kind": "assessment", "step": step, "alarm": str(alarm)}:
                 note(f"warning: the model has collapsed at step {step}: {alarm}")
             case {"kind": "end", "model": "best", "best_step": step}:
-                note(f"warning: registering the best model, from step {step}, in place of the last")
+                note(f"warning: keeping the best model, from step {step}, in place of the last")
 
 
 @contextmanager

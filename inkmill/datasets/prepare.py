@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +17,12 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from inkmill import images, storage
-from inkmill.datasets import dataset, sources, split
+from inkmill.datasets import dataset, pixels, sources, split
 from inkmill.datasets.dataset import Dataset, Manifest, Skipped
 from inkmill.errors import InkmillError
 
 DEFAULT_SIZE = 256
+THREADS = min(os.process_cpu_count() or 1, 16)  # Pillow decodes and resizes outside the interpreter's lock.
 LONGEST_SHAPE = 8  # A banner is scaled down until its longer side is this many times the size.
 
 # Sees a `preparing` event for each file, and a `prepared` one at the end.
@@ -37,11 +37,11 @@ class _Row:
     signature: NDArray[np.float32]
 
 
-def _unwatched(event: dict[str, Any]) -> None:
+def unwatched(event: dict[str, Any]) -> None:
     pass
 
 
-def prepare(source: Path, target: Path, size: int = DEFAULT_SIZE, watch: Watcher = _unwatched) -> Dataset:
+def prepare(source: Path, target: Path, size: int = DEFAULT_SIZE, watch: Watcher = unwatched) -> Dataset:
     """Decode every picture of `source`, with a shorter side of at most `size`, into the data set `target`.
 
     An earlier data set of the same source is kept if nothing changed, and replaced otherwise.
@@ -60,7 +60,7 @@ def prepare(source: Path, target: Path, size: int = DEFAULT_SIZE, watch: Watcher
     return _announced(Dataset(target.absolute()), source, watch)
 
 
-def open_or_prepare(source: Path, size: int, watch: Watcher = _unwatched) -> Dataset:
+def open_or_prepare(source: Path, size: int, watch: Watcher = unwatched) -> Dataset:
     """Open a prepared data set, or the copy kept under Inkmill's home for this state of a folder or zip."""
     if dataset.is_dataset(source):
         return _announced(Dataset(source.absolute()), source, watch)
@@ -100,9 +100,8 @@ def _write(source: Path, entries: list[sources.Entry], target: Path, size: int, 
                 rows.append(result[0])
                 yield result[1]
 
-    threads = min(os.process_cpu_count() or 1, 16)  # Pillow decodes and resizes outside the interpreter's lock.
-    with storage.whole_folder(target) as folder, ThreadPoolExecutor(threads) as pool:
-        _write_pixels(folder, pictures(pool.map(partial(_ingest, size=size), entries, buffersize=4 * threads)))
+    with storage.whole_folder(target) as folder, ThreadPoolExecutor(THREADS) as pool:
+        pixels.write(folder, pictures(pool.map(partial(_ingest, size=size), entries, buffersize=4 * THREADS)))
         if not rows:
             example = f" ({skipped[0].file}: {skipped[0].reason})" if skipped else ""
             raise InkmillError(f"{source} holds no readable picture{example}; give a folder that does")
@@ -127,28 +126,10 @@ def _write(source: Path, entries: list[sources.Entry], target: Path, size: int, 
 
 
 def _ingest(entry: sources.Entry, size: int) -> tuple[_Row, Image.Image] | Skipped:
-    if entry.size > sources.MAX_FILE_BYTES:
-        return Skipped(file=entry.name, reason="larger than the limit of 1 GiB a file")
     try:
-        content = entry.read()
-    except Exception as error:  # A zip's member may be damaged, encrypted or packed in a way that Python lacks.
-        return Skipped(file=entry.name, reason=f"cannot read it ({getattr(error, 'strerror', None) or error})")
-    try:
-        picture = images.decode(content, at_least=2 * size)
+        picture = images.decode(sources.content(entry), at_least=2 * size)
     except InkmillError as error:
         return Skipped(file=entry.name, reason=str(error))
     picture = images.scaled(picture, min(1, size / min(picture.size), LONGEST_SHAPE * size / max(picture.size)))
     digest = hashlib.sha256(f"{picture.size}".encode() + picture.tobytes()).hexdigest()
     return _Row(entry.name, entry.style, digest, split.signature(picture)), picture
-
-
-def _write_pixels(folder: Path, pictures: Iterator[Image.Image]) -> None:
-    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
-    for part, numbered in groupby(enumerate(pictures), lambda pair: pair[0] // dataset.PICTURES_PER_PART):
-        with (
-            (folder / dataset.part_name(part)).open("wb") as file,
-            pq.ParquetWriter(file, dataset.PIXELS, **options) as writer,
-        ):
-            for _, picture in numbered:
-                columns = [[picture.mode], [picture.width], [picture.height], [picture.tobytes()]]
-                writer.write_table(pa.table(columns, schema=dataset.PIXELS))

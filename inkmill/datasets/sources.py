@@ -48,6 +48,15 @@ def entries(source: Path) -> Iterator[list[Entry]]:
         yield sorted(_from_zip(archive, source.stem), key=lambda entry: entry.name)
 
 
+def content(entry: Entry) -> bytes:
+    if entry.size > MAX_FILE_BYTES:
+        raise InkmillError("larger than the limit of 1 GiB a file")
+    try:
+        return entry.read()
+    except Exception as error:  # A zip's member may be damaged, encrypted or packed in a way that Python lacks.
+        raise InkmillError(f"cannot read it ({getattr(error, 'strerror', None) or error})") from None
+
+
 def fingerprint(found: list[Entry]) -> str:
     """Changes when a file is added, removed, moved or rewritten, without reading any."""
     listing = [(entry.name, entry.style, entry.size, entry.stamp) for entry in found]

@@ -21,6 +21,7 @@ class Ledger(BaseModel):
     format: int = FORMAT
     config: dict[str, Any]
     data_digest: str
+    foundation: str | None = None
     seconds: float = 0
     assessed_step: int = 0
     assessed_seconds: float = 0

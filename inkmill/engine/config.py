@@ -1,6 +1,6 @@
 """The keys that every recipe has."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
@@ -32,15 +32,21 @@ class EngineConfig(Settings):
     checkpoint_minutes: PositiveFloat = 2
     patience_steps: PositiveInt = 20  # How many non-finite updates in a row end the run.
 
+    @property
+    def stages(self) -> dict[str, float]:
+        """What is trained in turn, with its share of the minutes. A run of one stage leaves it unnamed."""
+        return {"": 1}
+
+    def of_stage(self, stage: str) -> Self:
+        return self.model_copy(update={"minutes": self.minutes and self.minutes * self.stages[stage]})
+
     def progress(self, steps: int, seconds: float) -> float:
         """The share of the budget that is spent."""
         return max(steps / self.steps if self.steps else 0, seconds / 60 / self.minutes if self.minutes else 0)
 
 
 # What a resumed run may change. Every other key defines the model that the checkpoint holds.
-FREE_ON_RESUME = frozenset(
-    {"steps", "minutes", "micro_batch", "precision", "checkpoint_minutes", "patience_steps", "vgg"}
-)
+FREE_ON_RESUME = frozenset({"steps", "minutes", "micro_batch", "precision", "checkpoint_minutes", "patience_steps"})
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], data_before: str, data_now: str) -> None:

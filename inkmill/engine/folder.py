@@ -3,24 +3,39 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from inkmill.engine.record import Record
+from inkmill.engine.record import Event, Record
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Each stage has its own checkpoint, bundles and samples. The other files belong to the whole run."""
+
     path: Path
+    stage: str = ""
+
+    def of_stage(self, stage: str) -> RunFolder:
+        return RunFolder(self.path, stage)
+
+    @property
+    def begun(self) -> bool:
+        return any(self.path.glob(f"**/{self.checkpoint.name}"))
 
     @property
     def checkpoint(self) -> Path:
-        return self.path / "checkpoint.safetensors"
+        return self.path / self.stage / "checkpoint.safetensors"
 
     @property
     def last(self) -> Path:
-        return self.path / "last"
+        return self.path / self.stage / "last"
 
     @property
     def best(self) -> Path:
-        return self.path / "best"
+        return self.path / self.stage / "best"
+
+    def bundle(self, end: Event) -> Path:
+        """The model that a stage's `end` event chose."""
+        stage = self.of_stage(end.get("stage", ""))
+        return stage.best if end["model"] == "best" else stage.last
 
     @property
     def record(self) -> Record:
@@ -29,6 +44,11 @@ class RunFolder:
     @property
     def job(self) -> Path:
         return self.path / "job.json"
+
+    @property
+    def init(self) -> Path:
+        """A copy of the bundle that the run started from."""
+        return self.path / "init"
 
     @property
     def stop(self) -> Path:
@@ -40,4 +60,4 @@ class RunFolder:
         return self.path / "ray.log"
 
     def samples(self, step: int) -> Path:
-        return self.path / "samples" / f"step-{step:07d}.png"
+        return self.path / "samples" / self.stage / f"step-{step:07d}.png"

@@ -34,7 +34,7 @@ class Loop:
         self.report = report or folder.record
         self.team = Team.current()
         self.trainer = Trainer(recipe, self.team)
-        self.ledger = Ledger(config=self.config.flat(), data_digest=recipe.data_digest)
+        self.ledger = Ledger(config=self.config.flat(), data_digest=recipe.data_digest, foundation=recipe.foundation)
         self.best: dict[str, Tensor] = {}
         self._pending: dict[str, list[float]] = defaultdict(list)
         folder.path.mkdir(parents=True, exist_ok=True)
@@ -43,10 +43,12 @@ class Loop:
             require_same_run(ledger.config, self.ledger.config, ledger.data_digest, recipe.data_digest)
             self.trainer.restore(state)
             self.best = {name: tensor.clone() for name, tensor in under("best.", state).items()}
-            self.ledger = ledger.model_copy(update={"config": self.ledger.config})
+            self.ledger = ledger.model_copy(update={"config": self.ledger.config, "foundation": recipe.foundation})
+            if ledger.foundation != recipe.foundation:  # An earlier stage has trained on, so old scores say nothing.
+                self.best, self.ledger.best_step, self.ledger.best_score = {}, None, None
 
-    def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
-        """Train until the budget is spent or the leader's `should_stop` says so; then save."""
+    def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
+        """Train until the budget is spent (True) or the leader's `should_stop` says so; then save."""
         trainer, ledger = self.trainer, self.ledger
         if self.team.leads:
             self.report("start", **self._position(), workers=self.team.size, compute=str(self.recipe.compute))
@@ -59,7 +61,7 @@ class Loop:
                 word = word.to(self.recipe.compute.device)
                 self.team.follow_([word])
             ledger.seconds, stop = word.tolist()
-            if stop or (trainer.steps and self._progress() >= 1):
+            if stop or self._finished():
                 break
             if self.team.leads:
                 if ledger.seconds - reported >= min(max(1, ledger.seconds / 200), 30):
@@ -75,9 +77,14 @@ class Loop:
         digests = self.team.gather(tensors.digest(trainer.networks.state_dict()))
         if self.team.leads:
             self._finish(digests)
+        self.team.gather("")  # Nobody goes on before the bundles are written.
+        return self._finished()
 
     def _progress(self) -> float:
         return self.config.progress(self.trainer.steps, self.ledger.seconds)
+
+    def _finished(self) -> bool:
+        return self.trainer.steps > 0 and self._progress() >= 1
 
     def _position(self) -> dict[str, float]:
         return {"step": self.trainer.steps, "seconds": self.ledger.seconds, "progress": min(1, self._progress())}
@@ -118,7 +125,7 @@ class Loop:
     def _finish(self, digests: list[str]) -> None:
         self._report_figures()
         self._save()  # First, so that a failure in what follows loses no training.
-        finished = self._progress() >= 1
+        finished = self._finished()
         collapsed = finished and self._assess().alarm is not None
         provenance = {"config": self.ledger.config, "data_digest": self.ledger.data_digest}
         for folder, step, weights in (

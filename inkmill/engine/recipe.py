@@ -18,12 +18,16 @@ type Terms = dict[str, Tensor]
 
 @dataclass(frozen=True)
 class Phase[Batch]:
-    """One update. `loss` gives unweighted terms, each a mean over the batch; only the networks in `trains` step."""
+    """One update. `loss` gives unweighted terms, each a mean over the batch; only the networks in `trains` step.
+
+    `after` sees the global batch's terms once the update is applied. All workers see the same: it may set buffers.
+    """
 
     name: str
     trains: tuple[str, ...]
     loss: Callable[[Batch], Terms]
     every: int = 1
+    after: Callable[[dict[str, float]], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -42,10 +46,11 @@ class Recipe[Batch, Model: nn.Module](ABC):
     config: EngineConfig
     compute: Compute
     data_digest: str
-    networks: Mapping[str, nn.Module]  # Those that train; `optimizers` has the same keys.
-    optimizers: Mapping[str, Optimizer]
+    foundation: str | None = None  # The digest of any frozen model that this one is built upon.
+    networks: Mapping[str, nn.Module]  # Those that train, or whose buffers change.
+    optimizers: Mapping[str, Optimizer]  # By the same keys.
     phases: Sequence[Phase[Batch]]
-    model: Model  # The servable part. It shares its modules with `networks`, and the loop keeps its average.
+    model: Model  # What the recipe makes. It shares its modules with `networks`, and the loop keeps its average.
 
     @abstractmethod
     def batch(self, step: int, samples: range) -> Batch:

@@ -81,7 +81,10 @@ class Trainer:
             self._failures[phase.name] = 0
             for name in phase.trains:
                 self.recipe.optimizers[name].step()
-            return {f"{phase.name}/{name}": value for name, value in zip(names, values.tolist(), strict=True)}
+            figures = dict(zip(names, values.tolist(), strict=True))
+            if phase.after:
+                phase.after(figures)
+            return {f"{phase.name}/{name}": value for name, value in figures.items()}
         self.skipped += 1
         self._failures[phase.name] += 1
         if self._failures[phase.name] >= self.recipe.config.patience_steps:

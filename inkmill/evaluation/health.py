@@ -10,7 +10,7 @@ _QUANTILES = 128
 COLLAPSED_VARIETY = 0.1
 
 
-def _patch_quantiles(pictures: Tensor) -> Tensor:
+def patch_quantiles(pictures: Tensor) -> Tensor:
     """Quantiles of small patches along fixed random directions, at two scales: once with their colour, once without."""
     directions = torch.randn(_DIRECTIONS, 3, _PATCH, _PATCH, generator=torch.Generator().manual_seed(0))
     directions[::2] -= directions[::2].mean((2, 3), keepdim=True)
@@ -38,9 +38,9 @@ def measure(photos: Tensor, drawn: Tensor, art: list[Tensor]) -> dict[str, float
         photos, drawn = photos.float().cpu(), drawn.float().cpu()
         before = after = 1e-6
         for first, pictures in enumerate(art[: len(photos)]):
-            wanted = _patch_quantiles(pictures.float().cpu())
-            before += F.l1_loss(_patch_quantiles(photos[first :: len(art)]), wanted).item()
-            after += F.l1_loss(_patch_quantiles(drawn[first :: len(art)]), wanted).item()
+            wanted = patch_quantiles(pictures.float().cpu())
+            before += F.l1_loss(patch_quantiles(photos[first :: len(art)]), wanted).item()
+            after += F.l1_loss(patch_quantiles(drawn[first :: len(art)]), wanted).item()
         source, result = _layout(photos), _layout(drawn)
         differences = [layout.std(0, correction=0).mean().item() + 1e-6 for layout in (result, source)]
         return {

@@ -1,22 +1,14 @@
 """Checkpoints of the original MISS GAN, its GANILLA-style ablation and StarGAN v2."""
 
-import hashlib
-import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from inkmill import bundle, storage, tensors
 from inkmill.errors import InkmillError
-from inkmill.foreign import torch_file
+from inkmill.foreign.states import Renames, State, fill, rename, state_of
 from inkmill.networks.illustrators import MissGanArchitecture, MissGanModel
 from inkmill.recipes.configs import MissGanGenerator
-
-type State = dict[str, Tensor]
-type Renames = list[tuple[str, Any]]
 
 _BLOCK: Renames = [(r"conv1x1", "shortcut"), (r"\.fc\.", ".")]
 _STARGAN_GENERATOR: Renames = [
@@ -39,15 +31,6 @@ _MISSGAN_GENERATOR: Renames = [
 ]
 
 
-def import_checkpoint(file: Path, out: Path, generator: MissGanGenerator | None = None) -> bundle.Manifest:
-    """Write the bundle `out`. `generator` says which of two decoders with the same tensors the file is for."""
-    storage.require_vacant(out)
-    model = to_model(torch_file.read(file), file, generator)
-    with file.open("rb") as content:
-        provenance = {"imported_from": file.name, "sha256": hashlib.file_digest(content, "sha256").hexdigest()}
-    return bundle.write(out, model, [], provenance)
-
-
 def to_model(content: Any, file: Path, generator: MissGanGenerator | None = None) -> MissGanModel:
     def refuse(reason: str) -> InkmillError:
         return InkmillError(
@@ -66,8 +49,8 @@ def to_model(content: Any, file: Path, generator: MissGanGenerator | None = None
         unused = ("fpn.P5_1.", "fpn.P5_2.conv1x1.") if architecture.generator == "ganilla" else ("fpn.P5_1.",)
         used = {name: tensor for name, tensor in states["generator"].items() if not name.startswith(unused)}
         networks = {
-            "generator": _rename(used, renames),
-            "mapping": _rename(states["mapping_network"], [("^unshared", "heads")]),
+            "generator": rename(used, renames),
+            "mapping": rename(states["mapping_network"], [("^unshared", "heads")]),
             "style_encoder": reader_state(states["style_encoder"]),
         }
     except KeyError, ValueError, RuntimeError, IndexError:
@@ -75,22 +58,12 @@ def to_model(content: Any, file: Path, generator: MissGanGenerator | None = None
     model = MissGanModel(architecture, artists=0)
     state = {f"{network}.{name}": tensor for network, own in networks.items() for name, tensor in own.items()}
     state["named_styles"] = model.named_styles
-    if misfit := tensors.misfit(state, model.state_dict()):
-        raise refuse(misfit)
-    model.load_state_dict(state)
-    return model
-
-
-def state_of(content: Any, network: str) -> State:
-    state = content.get(network) if isinstance(content, Mapping) else None
-    if not isinstance(state, Mapping) or not all(isinstance(tensor, Tensor) for tensor in state.values()):
-        return {}
-    return {str(name).removeprefix("module."): tensor.float() for name, tensor in state.items()}
+    return fill(model, state, refuse)
 
 
 def reader_state(state: State) -> State:
     """A style encoder's tensors, or a critic's, under the names of `stargan.Reader`."""
-    state = _rename(state, [(r"^(shared|main)\.", ""), *_BLOCK])
+    state = rename(state, [(r"^(shared|main)\.", ""), *_BLOCK])
     blocks = sum(name.endswith("conv1.weight") for name in state)
     # The original numbers its layers in a row: stem, blocks, LReLU, 4×4 conv, LReLU, and the critic's 1×1 conv.
     heads = [f"unshared.{domain}" for domain in range(_domains(state))] or [f"{blocks + 4}"]
@@ -100,13 +73,7 @@ def reader_state(state: State) -> State:
         ours[f"summary.{part}"] = state.pop(f"{blocks + 2}.{part}")
         ours[f"heads.{part}"] = torch.cat([state.pop(f"{head}.{part}") for head in heads])
     ours["heads.weight"] = ours["heads.weight"].flatten(1)[..., None, None]
-    return ours | _rename(state, [(r"^\d+", lambda m: f"blocks.{int(m[0]) - 1}")])
-
-
-def _rename(state: State, renames: Renames) -> State:
-    for pattern, replacement in renames:
-        state = {re.sub(pattern, replacement, name): tensor for name, tensor in state.items()}
-    return state
+    return ours | rename(state, [(r"^\d+", lambda m: f"blocks.{int(m[0]) - 1}")])
 
 
 def _domains(state: State) -> int:

@@ -1,5 +1,6 @@
 """Reading PyTorch's checkpoint files without running what they name."""
 
+import argparse
 import pickle
 import zipfile
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 from inkmill.errors import InkmillError
 
 _ALLOWED = {
+    ("argparse", "Namespace"),  # SemanticGAN saves its options. The class only holds attributes.
     ("collections", "OrderedDict"),
     ("torch._utils", "_rebuild_tensor"),
     ("torch._utils", "_rebuild_tensor_v2"),
@@ -39,7 +41,8 @@ def read(file: Path) -> Any:
         raise InkmillError(f"{file} is not a file; give a checkpoint, such as 100000_nets_ema.ckpt")
     try:
         if zipfile.is_zipfile(file):
-            return torch.load(file, map_location="cpu", weights_only=True)
+            with torch.serialization.safe_globals([argparse.Namespace]):
+                return torch.load(file, map_location="cpu", weights_only=True)
         return torch.load(file, map_location="cpu", weights_only=False, pickle_module=_Pickle("tensors_only"))
     except Exception:  # A damaged pickle can raise nearly anything.
         raise InkmillError(

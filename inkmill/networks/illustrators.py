@@ -78,7 +78,7 @@ class MissGanModel(IllustratorModel):
         return self.style_encoder(reference, torch.full((len(reference),), domain, device=reference.device))
 
     def style_of_seed(self, seed: int, domain: int = 0) -> Tensor:
-        latent = torch.from_numpy(_frozen_stream(seed).standard_normal((1, stargan.LATENT_WIDTH))).to(self.named_styles)
+        latent = torch.from_numpy(frozen_stream(seed).standard_normal((1, stargan.LATENT_WIDTH))).to(self.named_styles)
         return self.mapping(latent, torch.tensor([domain], device=latent.device))
 
 
@@ -111,13 +111,13 @@ class QuickModel(IllustratorModel):
 
     def style_of_seed(self, seed: int, domain: int = 0) -> Tensor:
         """A picture that one of the artists might have made."""
-        stream = _frozen_stream(seed)
+        stream = frozen_stream(seed)
         artist = stream.randint(len(self.named_styles))
         latent = torch.from_numpy(stream.standard_normal((1, self.style_width))).to(self.named_styles)
         return self.named_styles[artist] + latent @ self.style_spreads[artist]
 
 
-def _frozen_stream(seed: int) -> np.random.RandomState:
+def frozen_stream(seed: int) -> np.random.RandomState:
     """NumPy promises that this generator never changes, so a seed keeps its picture across releases and devices."""
     return np.random.RandomState(seed)
 

@@ -1,13 +1,14 @@
-"""The first layers of VGG16, frozen."""
+"""VGG16's convolutions, frozen."""
 
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from inkmill.networks.convolve import conv3x3
 from inkmill.networks.layers import channels_last
 from inkmill.pretrained import VGG_CONVS
 
@@ -16,9 +17,10 @@ class Vgg(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self) -> None:
+    def __init__(self, last: int = 10) -> None:
+        """`last` is the index of the deepest conv to keep: 10 gives relu3_1."""
         super().__init__()
-        convs = {str(index): nn.Conv2d(*widths, 3, padding=1) for index, widths in VGG_CONVS.items()}
+        convs = {str(index): nn.Conv2d(*widths, 3, padding=1) for index, widths in VGG_CONVS.items() if index <= last}
         self.features = nn.ModuleDict(convs).requires_grad_(False)
         # ImageNet's statistics, for pictures in −1 to 1.
         self.register_buffer("mean", 2 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1) - 1)
@@ -34,7 +36,8 @@ class Vgg(nn.Module):
 
     def _run(self, x: Tensor, *indices: int) -> Tensor:
         for index in indices:
-            x = self.features[str(index)](x).relu_()
+            conv = cast(nn.Conv2d, self.features[str(index)])
+            x = conv3x3(x, conv.weight, bias=conv.bias).relu_()
         return x
 
     def relu2_2(self, picture: Tensor) -> Tensor:
@@ -49,3 +52,10 @@ class Vgg(nn.Module):
         first = F.avg_pool2d(self._run(channels_last((picture - self.mean) / self.deviation), 0, 2), 2)
         second = F.avg_pool2d(self._run(first, 5, 7), 2)
         return [first, second, self._run(second, 10)]
+
+    def blocks(self, picture: Tensor) -> list[Tensor]:
+        """The last ReLU of each of the five blocks."""
+        found = [self._run(channels_last((picture - self.mean) / self.deviation), 0, 2)]
+        for block in ((5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28)):
+            found.append(self._run(F.max_pool2d(found[-1], 2), *block))
+        return found

@@ -10,33 +10,25 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from torch import Tensor
 
-from inkmill import bundle, images, tensors
-from inkmill.engine.device import Compute
+from inkmill import images, tensors
 from inkmill.errors import InkmillError, blame, suggest
-from inkmill.locate import Located
+from inkmill.networks.illustrators import IllustratorModel
 from inkmill.pipelines import latents, options
 from inkmill.pipelines.enlarge import enlarge
+from inkmill.pipelines.loaded import Loaded
 
 
-class Illustrator:
+class Illustrator(Loaded[IllustratorModel]):
     """A loaded model. Pictures may be paths, bytes, open files or Pillow images."""
 
-    def __init__(self, located: Located, *, device: str | None = None, precision: str = "auto") -> None:
-        self.name, self.version = located.name, located.version
-        self.compute = Compute.choose(device, precision)
-        self.manifest, model = bundle.read(located.folder)
-        self.model = self.compute.place(model)
-        self.styles = self.manifest.styles
+    wanted = IllustratorModel
+
+    @property
+    def styles(self) -> list[str]:
+        return self.manifest.styles
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "version": self.version or self.manifest.weights_digest[:12],
-            "kind": self.manifest.kind,
-            "styles": self.styles,
-            "domains": self.model.domains,
-            "architecture": self.manifest.architecture.model_dump(),
-        }
+        return super().describe() | {"styles": self.styles, "domains": self.model.domains}
 
     def illustrate(
         self,
@@ -55,7 +47,9 @@ class Illustrator:
         One of `seed`, `reference`, `style` and `latent` chooses the style; with none it is seed 0. `strength` runs
         from 0 (the photo) to 1. `detail` is the longer side, in pixels, at which the network draws.
         """
-        options.check(strength=strength, detail=detail, seed=seed, reference=reference, style=style, latent=latent)
+        options.check_illustrate(
+            strength=strength, detail=detail, seed=seed, reference=reference, style=style, latent=latent
+        )
         if latent is None:
             latent = self.code(seed=seed, reference=reference, style=style, domain=domain)
         code = torch.from_numpy(latents.checked(latent, self.model.style_width)).to(self.compute.device)

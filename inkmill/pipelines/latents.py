@@ -1,6 +1,7 @@
-"""Style codes as `.npy` files."""
+"""Style codes and w⁺ as `.npy` files."""
 
 import io
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -26,12 +27,17 @@ def from_npy(content: bytes) -> NDArray[np.float32]:
         raise InkmillError("the latent is not a small .npy file; use what `encode` returned", "latent") from None
 
 
-def checked(code: ArrayLike, width: int) -> NDArray[np.float32]:
-    """The code as 1×`width`."""
+def from_file(file: Path) -> NDArray[np.float32]:
+    with file.open("rb") as opened:
+        return from_npy(opened.read(MAX_BYTES + 1))
+
+
+def checked(code: ArrayLike, *shape: int) -> NDArray[np.float32]:
+    """The code as a batch of one."""
     array = np.asarray(code)
-    if array.shape not in ((width,), (1, width)) or array.dtype.kind not in "fiu":
-        found = f"{array.dtype} of shape {array.shape}"
-        raise InkmillError(f"the latent is {found}, not {width} numbers; encode with this model", "latent")
+    if array.shape not in (shape, (1, *shape)) or array.dtype.kind not in "fiu":
+        found, wanted = f"{array.dtype} of shape {array.shape}", "×".join(map(str, shape))
+        raise InkmillError(f"the latent is {found}, not {wanted} numbers; encode with this model", "latent")
     if not (np.abs(array) <= _LARGEST).all():
         raise InkmillError("the latent holds a huge or non-finite number; use what `encode` returned", "latent")
-    return array.astype(np.float32).reshape(1, width)
+    return array.astype(np.float32).reshape(1, *shape)

@@ -1,26 +1,51 @@
 """The recipes that the engine trains."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from inkmill.datasets.dataset import Dataset
     from inkmill.engine.device import Compute
     from inkmill.engine.recipe import Recipe
-    from inkmill.recipes.configs import IllustratorConfig
+    from inkmill.recipes.configs import RecipeConfig
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a run reads."""
+
+    data: tuple[Path, ...]  # An illustrator's prepared photos and art, or a character model's cast.
+    vgg: Path | None = None  # The file that `inkmill.pretrained.find_vgg` gives, where the config needs one.
+    init: Path | None = None  # A character model's bundle, to start from.
 
 
 def build(
-    config: IllustratorConfig, photos: Dataset, art: Dataset, vgg: Path | None, compute: Compute
+    config: RecipeConfig, materials: Materials, compute: Compute, stage: str = "", former: Path | None = None
 ) -> Recipe[Any, Any]:
-    """`vgg` is the file that `inkmill.pretrained.find_vgg` gives, where the config needs one."""
+    """The recipe of one of the config's stages. `former` is the bundle of the stage before."""
     import torch
 
-    from inkmill.recipes.missgan import MissGanRecipe
-    from inkmill.recipes.quick import QuickRecipe
-
+    config = config.of_stage(stage)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        if config.recipe == "missgan":
-            return MissGanRecipe(config, photos, art, vgg, compute)
-        return QuickRecipe(config, photos, art, vgg, compute)
+        if config.recipe == "missgan" or config.recipe == "quick":
+            from inkmill.datasets.dataset import Dataset
+            from inkmill.recipes.missgan import MissGanRecipe
+            from inkmill.recipes.quick import QuickRecipe
+
+            photos, art = map(Dataset, materials.data)
+            if config.recipe == "missgan":
+                return MissGanRecipe(config, photos, art, materials.vgg, compute)
+            return QuickRecipe(config, photos, art, materials.vgg, compute)
+
+        from inkmill.datasets.cast import Cast
+        from inkmill.recipes.characters import draft, encoders, finisher, generator
+
+        cast, init = Cast(*materials.data), materials.init
+        if former is None:
+            if config.recipe == "flats":
+                return draft.DraftStage(config, cast, init, compute)
+            return generator.GeneratorStage(config, cast, init, compute)
+        if stage == "finisher" and config.recipe == "flats":
+            return finisher.FinisherStage(config, cast, former, init, materials.vgg, compute)
+        return encoders.EncoderStage(config, cast, former, init, materials.vgg, compute)

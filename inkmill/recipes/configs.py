@@ -6,6 +6,9 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, Pos
 
 from inkmill.engine.config import EngineConfig, Settings
 
+type Kind = Literal["illustrator", "characters"]
+type Label = Literal["sketch", "colors"]
+type Share = Annotated[float, Field(ge=0, le=1)]
 type Decay = Annotated[float, Field(ge=0, lt=1)]
 type MissGanGenerator = Literal["missgan", "ganilla", "stargan2"]
 
@@ -16,9 +19,10 @@ def _power_of_two(size: int) -> int:
     return size
 
 
-class _IllustratorConfig(EngineConfig):
-    vgg: str = "timm/vgg16.tv_in1k"  # A name on huggingface.co, or a folder that holds model.safetensors.
+type Side = Annotated[int, Field(ge=32, le=512), AfterValidator(_power_of_two)]
 
+
+class _RecipeConfig(EngineConfig):
     @model_validator(mode="after")
     def _has_a_budget(self) -> Self:
         if not (self.steps or self.minutes):
@@ -38,7 +42,7 @@ class MissGanWeights(Settings):
     style_aware_content: NonNegativeFloat = 0
 
 
-class MissGanConfig(_IllustratorConfig):
+class MissGanConfig(_RecipeConfig):
     recipe: Literal["missgan"] = "missgan"
     steps: PositiveInt | None = 2_000_000
     generator: MissGanGenerator = "missgan"
@@ -63,7 +67,7 @@ class QuickWeights(Settings):
     range: NonNegativeFloat = 2
 
 
-class QuickConfig(_IllustratorConfig):
+class QuickConfig(_RecipeConfig):
     recipe: Literal["quick"] = "quick"
     minutes: PositiveFloat | None = 10
     batch: PositiveInt = 4
@@ -86,5 +90,129 @@ class QuickConfig(_IllustratorConfig):
         return True
 
 
+def generator_widths(size: int, most: int, up_to: int) -> tuple[int, ...]:
+    """At 4 px, 8 px and so on: `most` up to a side, and then half as many at each doubling."""
+    return tuple(max(8, min(most, most * up_to // (4 << level))) for level in range(size.bit_length() - 2))
+
+
+class _CharacterConfig(_RecipeConfig):
+    size: Side = 256
+    palette: str = "prismacolor:73"
+    space: Literal["rgb", "hsv", "oklab"] = "rgb"
+    sketch: str | None = None  # `default`, or the path of HED's or PhotoSketch's weights.
+    width: Annotated[int, Field(ge=8, le=512)] = 512
+    latent: Annotated[int, Field(ge=8, le=512)] = 512
+    mapping_layers: Annotated[int, Field(ge=1, le=8)] = 8
+    learning_rate: PositiveFloat = 0.002
+    encoder_learning_rate: PositiveFloat = 0.002
+    ema_decay: Decay = 0.9978
+    mixing: Share = 0.9
+    augment_target: Share = 0.6
+    augment_most: Annotated[float, Field(ge=0, le=0.9)] = 0.8
+    augment_images: PositiveInt = 500_000  # The fewest over which the probability can go from 0 to 1.
+
+
+class SemanticGanWeights(Settings):
+    adversarial: NonNegativeFloat = 1
+    r1: NonNegativeFloat = 10
+    path_length: NonNegativeFloat = 2
+    pair: NonNegativeFloat = 1
+    feature_matching: NonNegativeFloat = 2
+    cross_entropy: NonNegativeFloat = 1
+    dice: NonNegativeFloat = 1
+    lpips: NonNegativeFloat = 10
+    mse: NonNegativeFloat = 1
+
+
+class SemanticGanConfig(_CharacterConfig):
+    recipe: Literal["semanticgan"] = "semanticgan"
+    minutes: PositiveFloat | None = 7 * 24 * 60
+    batch: PositiveInt = 16
+    micro_batch: PositiveInt = 4
+    label: Label | None = "sketch"
+    multiplier: Annotated[int, Field(ge=1, le=4)] = 2
+    weights: SemanticGanWeights = SemanticGanWeights()
+
+    @property
+    def stages(self) -> dict[str, float]:
+        return {"generator": 0.8, "encoders": 0.2}
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return generator_widths(self.size, self.width, 32 * self.multiplier)
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return (self.label,) if self.label else ()
+
+    @property
+    def needs_vgg(self) -> bool:
+        return self.weights.lpips > 0
+
+
+class FlatsWeights(Settings):
+    adversarial: NonNegativeFloat = 1
+    r1: NonNegativeFloat = 0.5
+    anchor: NonNegativeFloat = 10
+    mse: NonNegativeFloat = 1
+    finish: NonNegativeFloat = 1
+    likeness: NonNegativeFloat = 10
+    texture: NonNegativeFloat = 2
+
+
+class FlatsConfig(_CharacterConfig):
+    recipe: Literal["flats"] = "flats"
+    minutes: PositiveFloat | None = 10
+    batch: PositiveInt = 8
+    size: Side = 128
+    draft_size: Side = 32
+    palette: str = "learned:64"
+    space: Literal["rgb", "hsv", "oklab"] = "oklab"
+    sketch: str | None = "default"
+    width: Annotated[int, Field(ge=8, le=512)] = 96
+    latent: Annotated[int, Field(ge=8, le=512)] = 64
+    mapping_layers: Annotated[int, Field(ge=1, le=8)] = 2
+    finisher_width: Annotated[int, Field(ge=4, le=128)] = 16
+    learning_rate: PositiveFloat = 0.005
+    encoder_learning_rate: PositiveFloat = 0.005
+    finisher_learning_rate: PositiveFloat = 0.001
+    ema_decay: Decay = 0.995
+    mixing: Share = 0
+    augment_images: PositiveInt = 100_000
+    weights: FlatsWeights = FlatsWeights()
+
+    @model_validator(mode="after")
+    def _draft_fits(self) -> Self:
+        if self.draft_size > self.size:
+            raise ValueError(f"draft_size={self.draft_size} is larger than size={self.size}; lower it, or raise size")
+        return self
+
+    @property
+    def stages(self) -> dict[str, float]:
+        return {"generator": 0.4, "encoders": 0.1, "finisher": 0.5}
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return generator_widths(self.draft_size, self.width, 8)
+
+    @property
+    def label(self) -> None:
+        """At a draft's size, lines would run together."""
+
+    @property
+    def labels(self) -> tuple[Label, ...]:
+        return ("sketch", "colors")
+
+    @property
+    def needs_vgg(self) -> bool:
+        return True
+
+
 type IllustratorConfig = QuickConfig | MissGanConfig
-RECIPES: dict[str, type[IllustratorConfig]] = {"quick": QuickConfig, "missgan": MissGanConfig}
+type CharacterConfig = FlatsConfig | SemanticGanConfig
+type RecipeConfig = QuickConfig | MissGanConfig | FlatsConfig | SemanticGanConfig
+# Each kind's default comes first, and then its paper's.
+RECIPES: dict[Kind, dict[str, type[RecipeConfig]]] = {
+    "illustrator": {"quick": QuickConfig, "missgan": MissGanConfig},
+    "characters": {"flats": FlatsConfig, "semanticgan": SemanticGanConfig},
+}

@@ -56,4 +56,4 @@ class IllustratorRecipe[Batch, Model: IllustratorModel](Recipe[Batch, Model]):
 
     def export(self, model: Model, folder: Path, provenance: dict[str, Any]) -> None:
         model.named_styles.copy_(torch.cat([self.artist_style(model, a) for a in range(len(self.art.styles))]))
-        bundle.write(folder, model, self.art.styles, provenance)
+        bundle.write(folder, model, provenance, styles=self.art.styles)

@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 
 from inkmill import storage
 from inkmill.engine.folder import RunFolder
-from inkmill.engine.record import Event
 from inkmill.errors import InkmillError
 
 
@@ -27,12 +26,3 @@ def newest(name: str) -> RunFolder | None:
 
 def following(name: str, former: RunFolder | None) -> RunFolder:
     return RunFolder(storage.home() / "runs" / name / str(int(former.path.name) + 1 if former else 1))
-
-
-def ending(folder: RunFolder) -> Event | None:
-    """How the run last ended, unless it has taken steps since."""
-    found = None
-    for event, _ in folder.record.since(0):
-        if event["kind"] in ("start", "end"):
-            found = event if event["kind"] == "end" else None
-    return found

@@ -1,6 +1,5 @@
 """What the Ray application is asked to train. It is kept in the run's folder."""
 
-from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import BaseModel, Field
@@ -8,7 +7,8 @@ from pydantic import BaseModel, Field
 from inkmill import storage
 from inkmill.engine.folder import RunFolder
 from inkmill.errors import InkmillError
-from inkmill.recipes.configs import IllustratorConfig
+from inkmill.recipes import Materials
+from inkmill.recipes.configs import RecipeConfig
 
 
 class Resources(BaseModel, frozen=True):
@@ -18,7 +18,7 @@ class Resources(BaseModel, frozen=True):
     cpus: int | None = None
     gpus: int | None = None
 
-    def require_fit(self, config: IllustratorConfig) -> None:
+    def require_fit(self, config: RecipeConfig) -> None:
         if self.workers > config.batch:
             raise InkmillError(
                 f"{self.workers} workers cannot share batch={config.batch}; raise batch, or lower --workers"
@@ -27,11 +27,9 @@ class Resources(BaseModel, frozen=True):
 
 class Job(BaseModel, frozen=True):
     name: str
-    config: Annotated[IllustratorConfig, Field(discriminator="recipe")]
-    photos: Path
-    art: Path
+    config: Annotated[RecipeConfig, Field(discriminator="recipe")]
+    materials: Materials
     data_digest: str
-    vgg: Path | None
     resources: Resources
     run_id: str | None = None  # MLflow's.
 

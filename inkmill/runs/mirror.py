@@ -1,10 +1,11 @@
 """Copying a run's record to MLflow. The record is the truth, so a server that is down costs nothing but delay."""
 
 import time
-from itertools import batched
+from itertools import batched, groupby
 
 from inkmill import storage
 from inkmill.engine.folder import RunFolder
+from inkmill.engine.record import Event
 from inkmill.errors import InkmillError
 from inkmill.tracking import Tracking
 
@@ -21,13 +22,28 @@ class Mirror:
     def catch_up(self) -> None:
         offset = int(self._cursor.read_text()) if self._cursor.exists() else 0
         for chunk in batched(self.folder.record.since(offset), 200, strict=False):
-            events = [event for event, _ in chunk]
-            for event in events:
-                if event["kind"] == "assessment":
-                    self.tracking.log_samples(self.run_id, self.folder.samples(event["step"]))
-            self.tracking.log(self.run_id, events)
+            for stage, events in groupby((event for event, _ in chunk), lambda event: event.get("stage", "")):
+                self._log(stage, list(events))
             with storage.whole_file(self._cursor) as partial:
                 partial.write_text(str(chunk[-1][1]))
+
+    def _log(self, stage: str, events: list[Event]) -> None:
+        """A named stage has a child run of its own."""
+        run_id = self.tracking.child_run(self.run_id, stage) if stage else self.run_id
+        self.tracking.log(run_id, events)
+        for event in events:
+            if event["kind"] == "assessment":
+                self.tracking.log_samples(run_id, self.folder.of_stage(stage).samples(event["step"]))
+            elif stage and event["kind"] == "start":
+                self.tracking.continue_run(run_id, {})
+            elif stage and event["kind"] == "end":
+                self.tracking.end_run(run_id, "FINISHED" if event["finished"] else "KILLED")
+
+    def end(self, status: str) -> None:
+        for child in self.tracking.children(self.run_id):
+            if child.status == "RUNNING":
+                self.tracking.end_run(child.run_id, status)
+        self.tracking.end_run(self.run_id, status)
 
     def keep_up(self) -> str | None:
         """Catch up now and then. Returns what went wrong, if anything did."""

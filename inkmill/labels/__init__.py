@@ -1,0 +1,1 @@
+"""What a character model is steered by: colour maps and sketches."""

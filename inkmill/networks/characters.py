@@ -1,0 +1,74 @@
+"""The servable character model: a generator, its encoders and, in the default recipe, a finisher."""
+
+from typing import Annotated, Literal
+
+import torch
+import torch.nn.functional as F
+from pydantic import BaseModel, Field
+from torch import Tensor, nn
+
+from inkmill.networks.encoder import Encoder
+from inkmill.networks.finisher import Finisher
+from inkmill.networks.stylegan import Generator, Shape
+from inkmill.recipes.configs import Label, Side
+
+type Input = Literal["image", "sketch", "colors"]
+
+
+class FinisherShape(BaseModel, frozen=True, extra="forbid"):
+    size: Side
+    width: Annotated[int, Field(ge=4, le=128)]
+
+
+class CharacterArchitecture(BaseModel, frozen=True, extra="forbid"):
+    family: Literal["stylegan2"] = "stylegan2"
+    generator: Shape
+    label: Label | None = None  # What the label branch draws. An imported one draws classes that we cannot name.
+    encoders: tuple[Input, ...] = ()
+    finisher: FinisherShape | None = None
+
+    @property
+    def size(self) -> int:
+        return self.finisher.size if self.finisher else self.generator.size
+
+
+def encoders_for(shape: Shape, inputs: tuple[Input, ...]) -> nn.ModuleDict:
+    return nn.ModuleDict({name: Encoder(shape, 1 if name == "sketch" else shape.channels) for name in inputs})
+
+
+def encode(generator: Generator, encoder: nn.Module, x: Tensor) -> Tensor:
+    """w⁺ for pictures, colour maps or sketches, at the generator's size or a multiple of it."""
+    return generator.centre + encoder(shrunk(x, generator.shape.size))
+
+
+def shrunk(x: Tensor, side: int) -> Tensor:
+    return x if x.shape[2] == side else F.avg_pool2d(x, x.shape[2] // side)
+
+
+def sketch_plane(lines: Tensor) -> Tensor:
+    """From lines one pixel wide, in 0 and 1, the sketch as a label: a pen's width, in 0 and 1."""
+    width = max(1, lines.shape[2] // 128)
+    return F.max_pool2d(F.pad(lines, (width // 2, (width - 1) // 2) * 2), width, 1)
+
+
+class CharacterModel(nn.Module):
+    def __init__(
+        self,
+        architecture: CharacterArchitecture,
+        generator: Generator | None = None,
+        encoders: nn.ModuleDict | None = None,
+        finisher: Finisher | None = None,
+    ) -> None:
+        """Networks that are not given are made anew."""
+        super().__init__()
+        self.architecture, shape, last = architecture, architecture.generator, architecture.finisher
+        self.generator = generator or Generator(shape)
+        self.encoders = encoders or encoders_for(shape, architecture.encoders)
+        self.finisher = finisher or (Finisher(shape.channels, last.width, shape.latent) if last else None)
+
+    def encode(self, name: str, x: Tensor) -> Tensor:
+        return encode(self.generator, self.encoders[name], x)
+
+    def style(self, ws: Tensor) -> Tensor:
+        """What steers the finisher."""
+        return torch.tanh(ws[:, -1] - self.generator.centre)

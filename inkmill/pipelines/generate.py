@@ -1,0 +1,200 @@
+"""Drawing a character from a seed, a sketch, a colour map, a picture or w⁺: read, plan, refine, draw."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+from torch import Tensor
+
+from inkmill import images, tensors
+from inkmill.errors import InkmillError, blame
+from inkmill.labels import palettes
+from inkmill.labels.colour_maps import ColourMapper
+from inkmill.networks import flats
+from inkmill.networks.characters import CharacterModel, sketch_plane
+from inkmill.networks.illustrators import frozen_stream
+from inkmill.pipelines import latents, options
+from inkmill.pipelines.loaded import Loaded
+from inkmill.pipelines.plan import Inputs, Plan
+
+_NOUNS = {"image": "pictures", "sketch": "sketches", "colors": "colour maps"}
+
+
+class Characters(Loaded[CharacterModel]):
+    """A loaded model. Pictures may be paths, bytes, open files or Pillow images."""
+
+    wanted = CharacterModel
+
+    @property
+    def palette(self) -> list[str]:
+        return self.manifest.palette
+
+    def describe(self) -> dict[str, Any]:
+        architecture = self.model.architecture
+        inputs = ["seed", "latent", *architecture.encoders]
+        return super().describe() | {"size": architecture.size, "inputs": inputs, "palette": self.palette}
+
+    def generate(
+        self,
+        *,
+        seed: int = 0,
+        sketch: images.Source | None = None,
+        colors: images.Source | None = None,
+        image: images.Source | None = None,
+        latent: ArrayLike | None = None,
+        truncation: float = 1,
+        steps: int = 0,
+        objective: options.Objective | None = None,
+        start: options.Start = "encoder",
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> Image.Image:
+        """A square picture of the model's size, transparent if its art was.
+
+        `steps` of refining bring it nearer the inputs. `should_stop` is asked before each, and ends it early.
+        """
+        given = {"sketch": sketch, "colors": colors, "image": image}
+        options.check_generate(
+            seed=seed, steps=steps, truncation=truncation, objective=objective, start=start, latent=latent, **given
+        )
+        plan = self.plan(self.read(**given), seed=seed, latent=latent, truncation=truncation, steps=steps, start=start)
+        return self.draw(self.refine(plan, steps, objective, should_stop))
+
+    def encode(
+        self,
+        image: images.Source | None = None,
+        *,
+        sketch: images.Source | None = None,
+        colors: images.Source | None = None,
+    ) -> NDArray[np.float32]:
+        """w⁺ (layers×latent) of one input, to reuse as `latent`."""
+        given = {"sketch": sketch, "colors": colors, "image": image}
+        name = options.check_encode(**given)
+        return self._encoded(self.read(**given), name)[0].cpu().numpy()
+
+    def read(
+        self,
+        sketch: images.Source | None = None,
+        colors: images.Source | None = None,
+        image: images.Source | None = None,
+    ) -> Inputs:
+        if sketch is colors is image is None:
+            return Inputs()
+        from inkmill.pipelines import guides  # SciPy takes longer to load than a seed takes to draw.
+
+        for name, source in (("sketch", sketch), ("colors", colors)):
+            if source is not None:
+                self._require_encoder(name)
+        return guides.read(self.model.architecture, sketch, colors, image)
+
+    @torch.inference_mode()
+    def plan(
+        self,
+        inputs: Inputs,
+        *,
+        seed: int = 0,
+        latent: ArrayLike | None = None,
+        truncation: float = 1,
+        steps: int = 0,
+        start: options.Start = "encoder",
+    ) -> Plan:
+        generator, names = self.model.generator, inputs.names
+        shape, finishes = generator.shape, self.model.finisher is not None
+        if not finishes and len(both := names + ["latent"] * (latent is not None and not steps)) > 1:
+            raise InkmillError(f"this model follows one input at a time; give {' or '.join(both)}", both[-1])
+        z = self.tensor(frozen_stream(seed).standard_normal((1, shape.latent)).astype(np.float32))
+        ws = generator.spread(generator.centre.lerp(generator.map(z), truncation))
+        if latent is not None:
+            ws = self.tensor(latents.checked(latent, shape.layers, shape.latent))
+        elif start == "encoder" and finishes and "image" in names and not seed:
+            ws = self._encoded(inputs, "image")
+        elif start == "encoder" and names and not finishes and (self.model.encoders or not steps):
+            # Seed 0 is the encoder's answer. Another keeps its shape, and gives the fine layers its own colours.
+            kept = shape.layers * 2 // 3 if seed else shape.layers
+            ws = torch.cat([self._encoded(inputs, names[0])[:, :kept], ws[:, kept:]], dim=1)
+        plan = Plan(inputs, ws.cpu().numpy().copy())
+        if not finishes:
+            return plan
+        from inkmill.pipelines import guides
+
+        own_colours = seed == 0 and start == "encoder"
+        draft = partial(self.draw, plan)
+        return guides.complete(plan, self.model.architecture, self.mapper if own_colours else None, draft)
+
+    def refine(
+        self,
+        plan: Plan,
+        steps: int,
+        objective: options.Objective | None = None,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> Plan:
+        if not steps:
+            return plan
+        from inkmill.pipelines.refine import Refinement
+
+        refinement = Refinement(self, plan, steps, objective)
+        while refinement.remaining and not should_stop():
+            refinement.step()
+        ws, noise = (tensor.cpu().numpy() for tensor in refinement.best)
+        return replace(plan, ws=ws, noise=noise)
+
+    @torch.inference_mode()
+    def draw(self, plan: Plan) -> Image.Image:
+        noise = None if plan.noise is None else self.tensor(plan.noise)
+        return tensors.to_pictures(self.render(plan, self.tensor(plan.ws), noise)[0])[0]
+
+    def render(self, plan: Plan, ws: Tensor, noise: Tensor | None, *, labels: bool = False) -> tuple[Tensor, Tensor]:
+        """The plan's picture with this w⁺ and noise, and the label branch's logits if they are asked for."""
+        model = self.model
+        with self.compute.autocast():
+            if model.finisher is None or plan.lines is None:
+                return model.generator(ws, noise, labels=labels)
+            if plan.flats is not None:
+                filled = self.picture(plan.flats)
+            else:
+                areas = self.tensor(plan.areas)
+                filled = flats.fill(areas, flats.colours_for(areas, model.generator(ws, noise)[0]))
+            rough = ws.new_full((1,), plan.flats is None)
+            return model.finisher(self.plane(plan.lines), filled, rough, model.style(ws)), ws.new_empty(0)
+
+    @cached_property
+    def mapper(self) -> ColourMapper:
+        return ColourMapper(palettes.from_hex(self.palette), self.manifest.space)
+
+    @cached_property
+    def lpips(self) -> Any:
+        from inkmill.losses.perceptual import Lpips
+        from inkmill.pretrained import find_vgg
+
+        with blame("steps"), torch.inference_mode(False):
+            return self.compute.place(Lpips(find_vgg()))
+
+    def tensor(self, array: Any) -> Tensor:
+        return torch.tensor(array, device=self.compute.device)
+
+    def plane(self, lines: NDArray[np.bool_]) -> Tensor:
+        return self.tensor(lines)[None, None].float()
+
+    def picture(self, picture: Image.Image) -> Tensor:
+        return tensors.from_pictures([picture], self.compute.device, self.model.generator.shape.channels)
+
+    @torch.inference_mode()
+    def _encoded(self, inputs: Inputs, name: str) -> Tensor:
+        self._require_encoder(name)
+        given = getattr(inputs, name)
+        if name == "sketch":
+            x = 2 * sketch_plane(self.plane(given))
+        else:
+            x = self.picture(self.mapper.colour_map(given) if name == "colors" else given)
+        with self.compute.autocast():
+            return self.model.encode(name, x)
+
+    def _require_encoder(self, name: str) -> None:
+        if name not in self.model.encoders:
+            others = ", ".join(self.describe()["inputs"])
+            mend = "add steps, such as 100, to refine towards it" if name == "image" else f"give one of: {others}"
+            raise InkmillError(f"this model was not trained to read {_NOUNS[name]}; {mend}", name)

@@ -1,0 +1,66 @@
+"""From users' pictures to a model's canvas, and from whichever were given to the finisher's lines and flats."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from PIL import Image
+
+from inkmill import images
+from inkmill.errors import InkmillError, blame
+from inkmill.labels import canvas, drawings, lines, palettes, regions
+from inkmill.labels.colour_maps import ColourMapper
+from inkmill.networks.characters import CharacterArchitecture
+from inkmill.pipelines.plan import Inputs, Plan
+
+_DRAFT_COLOURS = 4
+
+
+def read(
+    architecture: CharacterArchitecture,
+    sketch: images.Source | None,
+    colors: images.Source | None,
+    image: images.Source | None,
+) -> Inputs:
+    side, transparent, inputs = architecture.size, architecture.generator.channels == 4, Inputs()
+    if sketch is not None:
+        with blame("sketch"):
+            inputs = replace(inputs, sketch=lines.fitted(drawings.read(images.decode(sketch)), side))
+    if colors is not None:
+        with blame("colors"):
+            placed = canvas.flat(images.decode(colors, at_least=2 * side), side, transparent)
+            if images.on_white(placed).getcolors(1):
+                raise InkmillError("the colour map is blank; paint the character on a plain or transparent ground")
+        inputs = replace(inputs, colors=placed)
+    if image is not None:
+        with blame("image"):
+            picture = images.decode(image, at_least=2 * side)
+        inputs = replace(inputs, image=canvas.place(picture, side, transparent))
+        if architecture.finisher:
+            inputs = replace(inputs, image_lines=_lines_of(picture, side))
+    return inputs
+
+
+def complete(
+    plan: Plan, architecture: CharacterArchitecture, mapper: ColourMapper | None, draft: Callable[[], Image.Image]
+) -> Plan:
+    """With a `mapper`, an image on its own keeps its colours."""
+    inputs, side, transparent = plan.inputs, architecture.size, architecture.generator.channels == 4
+    strokes, flats = inputs.image_lines if inputs.sketch is None else inputs.sketch, inputs.colors
+    if mapper and inputs.image is not None and inputs.names == ["image"]:
+        flats = canvas.flat(mapper.colour_map(inputs.image), side, transparent)
+    if strokes is None:
+        drawn = flats or _flattened(draft(), lines.detail_for(side), transparent)
+        strokes, flats = _lines_of(drawn, side), canvas.flat(drawn, side, transparent)
+    return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
+
+
+def _lines_of(picture: Image.Image, side: int) -> lines.Lines:
+    return lines.fitted(lines.extract(picture, lines.detail_for(side)), side)
+
+
+def _flattened(draft: Image.Image, side: int, transparent: bool) -> Image.Image:
+    """A small, soft draft as a few flat colours with sharp edges."""
+    large = canvas.flat(draft.resize((side, side), Image.Resampling.BICUBIC), side, transparent)
+    if not large.getbbox():
+        return large
+    return ColourMapper(palettes.Spec(None, _DRAFT_COLOURS).colours([large], "oklab"), "oklab").colour_map(large)

@@ -1,0 +1,2 @@
+# The flats recipe, as its defaults stand.
+recipe: flats

@@ -1,0 +1,119 @@
+"""Phase 1: the generator against its critics."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from inkmill import bundle
+from inkmill.datasets import sampler
+from inkmill.datasets.cast import Cast
+from inkmill.engine.device import Compute
+from inkmill.engine.recipe import Assessment, Phase
+from inkmill.evaluation import character_health
+from inkmill.losses import augment, labels
+from inkmill.losses.semanticgan import DICE_SETS, PATH_LENGTH_EVERY, R1_EVERY, Batch, Draw, Gauges, Objective
+from inkmill.networks.characters import CharacterArchitecture, CharacterModel, shrunk
+from inkmill.networks.stylegan import Generator, Shape
+from inkmill.networks.stylegan_critics import ImageCritic, PairCritic
+from inkmill.recipes.characters.stage import ASSESSED, Stage, inherit
+from inkmill.recipes.configs import CharacterConfig
+
+
+class GeneratorStage(Stage[Batch, Generator]):
+    def __init__(self, config: CharacterConfig, cast: Cast, init: Path | None, compute: Compute) -> None:
+        super().__init__(config, cast, compute)
+        self.shape = shape = Shape(
+            widths=config.widths,
+            latent=config.latent,
+            mapping_layers=config.mapping_layers,
+            channels=cast.channels,
+            classes={"sketch": 2, "colors": len(cast.palette), None: 0}[config.label],
+        )
+        self.model, image_critic = compute.place(Generator(shape)), compute.place(ImageCritic(shape))
+        if init:
+            inherit(self.model, bundle.read(init, CharacterModel)[1].generator.state_dict())
+            inherit(image_critic, bundle.read_critic(init) or {})
+        pair_critic = compute.place(PairCritic(shape)) if config.label else None
+        self.objective = objective = Objective(self.model, image_critic, pair_critic, compute.place(Gauges()))
+        self.labelled = cast.training_with(config.label) if config.label else []
+        critics = nn.ModuleDict({"image": image_critic} | ({"pair": pair_critic} if pair_critic else {}))
+        self.networks = {"generator": self.model, "critics": critics, "gauges": objective.gauges}
+        smooths = self.weights(0).get("path_length", 0) > 0
+        self.optimizers = {
+            "generator": self._adam(self.model, PATH_LENGTH_EVERY if smooths else None),
+            "critics": self._adam(critics, R1_EVERY),
+        }
+        phases = [
+            Phase("critics", ("critics",), objective.criticise, after=self._adapt),
+            Phase("r1", ("critics",), objective.r1, R1_EVERY),
+            Phase("generator", ("generator",), self.generate),
+            Phase("path_length", ("generator",), objective.path_length, PATH_LENGTH_EVERY, objective.follow_length),
+        ]
+        self.phases = phases if smooths else phases[:-1]
+
+    def _adam(self, network: nn.Module, lazy_every: int | None) -> torch.optim.Adam:
+        """A lazy regulariser adds one update in so many, which the rate and the momenta make up for."""
+        ratio = lazy_every / (lazy_every + 1) if lazy_every else 1
+        return torch.optim.Adam(network.parameters(), self.config.learning_rate * ratio, (0.0, 0.99**ratio), fused=True)
+
+    def generate(self, batch: Batch) -> dict[str, torch.Tensor]:
+        return self.objective.judge(batch, *self.objective.draw(batch))
+
+    def _adapt(self, figures: dict[str, float]) -> None:
+        """Augment more while the image critic is too sure of the real pictures, and less while it is not."""
+        config = self.config
+        change = np.sign(figures["confidence"] - config.augment_target) * config.batch / config.augment_images
+        self.objective.gauges.augmentation.add_(change).clamp_(0, config.augment_most)
+        if self.objective.pair_critic:
+            self.objective.pair_critic.iterate()
+
+    def batch(self, step: int, samples: range) -> Batch:
+        config, shape, device = self.config, self.shape, self.compute.device
+        chances = [sampler.stream(config.seed, step, sample) for sample in samples]
+        real = self.pictures([self.cast.sample_picture(chance) for chance in chances])
+        pairs = None
+        if config.label:
+            labelled = [self.cast.sample(chance, self.labelled)[1] for chance in chances]
+            label = labels.one_hot(self.classes(labelled, config.label), shape.classes)
+            pairs = torch.cat([self.pictures([one.picture for one in labelled]), label], dim=1)
+        counts = [2 * shape.latent, self.model.noise.numel()] * 2 + [shape.channels * shape.size**2]
+        seeded = [torch.Generator(device).manual_seed(int(chance.integers(2**63))) for chance in chances]
+        normal = torch.stack([torch.randn(sum(counts), generator=own, device=device) for own in seeded]).split(
+            counts, 1
+        )
+        draws = [
+            Draw(z.unflatten(1, (2, -1)), torch.tensor([*map(self._crossover, chances)], device=device), noise)
+            for z, noise in (normal[:2], normal[2:4])
+        ]
+        dice = np.stack([chance.random((DICE_SETS, 2, augment.TRANSFORMS)) for chance in chances], axis=1)
+        direction = normal[4].unflatten(1, (-1, shape.size, shape.size))
+        return Batch(shrunk(real, shape.size), pairs, draws[0], draws[1], direction, list(dice))
+
+    def _crossover(self, chance: np.random.Generator) -> int:
+        return int(chance.integers(1, self.shape.layers)) if chance.random() < self.config.mixing else self.shape.layers
+
+    def weights(self, step: int) -> dict[str, float]:
+        given = self.config.weights.flat()
+        fixed = dict.fromkeys(("real", "fake", "pair_real", "pair_fake"), 1) | {"pair_r1": given["r1"]}
+        return given | fixed | dict.fromkeys(("confidence", "augmentation", "length"), 0)
+
+    def assess(self, model: Generator) -> Assessment:
+        real = shrunk(self.pictures([one.picture for one in self.unseen()]), self.shape.size)
+        count = ASSESSED if self.shape.size <= 64 else character_health.SHOWN
+        z = torch.randn(count, self.shape.latent, generator=torch.Generator().manual_seed(0)).to(real.device)
+        parts = [model(model.spread(model.map(part)), labels=bool(self.config.label)) for part in z.split(4)]
+        drawn, logits = (torch.cat(own) for own in zip(*parts, strict=True))
+        rows = list(drawn.split(character_health.SHOWN))
+        if self.config.label:
+            colours = self.cast.palette if self.config.label == "colors" else [[255] * 3, [0] * 3]
+            rows.append((torch.tensor(colours).to(drawn) / 127.5 - 1)[logits.argmax(1)].permute(0, 3, 1, 2))
+        return character_health.assessment({"realism": character_health.realism(real, drawn)}, real, drawn, rows)
+
+    def export(self, model: Generator, folder: Path, provenance: dict[str, Any]) -> None:
+        model.find_centre()
+        self.critic_state = self.objective.image_critic.state_dict()
+        architecture = CharacterArchitecture(generator=self.shape, label=self.config.label)
+        self.write(CharacterModel(architecture, generator=model), folder, provenance)

@@ -1,0 +1,66 @@
+"""What the stages of a character model share: the cast, the bundle that they build on, and export."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from inkmill import bundle, tensors
+from inkmill.datasets import sampler
+from inkmill.datasets.cast import Cast, Character
+from inkmill.engine.device import Compute
+from inkmill.engine.recipe import Recipe
+from inkmill.networks.characters import CharacterModel, sketch_plane
+from inkmill.recipes.configs import CharacterConfig, Label
+
+ASSESSED = 32
+
+
+class Stage[Batch, Model: nn.Module](Recipe[Batch, Model]):
+    config: CharacterConfig
+
+    def __init__(self, config: CharacterConfig, cast: Cast, compute: Compute) -> None:
+        self.config, self.cast, self.compute, self.data_digest = config, cast, compute, cast.manifest.digest
+        self.critic_state: dict[str, Tensor] | None = None
+
+    def build_on(self, former: Path) -> CharacterModel:
+        """The former stage's model, frozen. Its critic is handed on."""
+        manifest, model = bundle.read(former, CharacterModel)
+        self.foundation, self.critic_state = manifest.weights_digest, bundle.read_critic(former)
+        return self.compute.place(model)
+
+    def write(self, model: CharacterModel, folder: Path, provenance: dict[str, Any]) -> None:
+        colours = {"palette": self.cast.manifest.palette, "space": self.config.space}
+        bundle.write(folder, model, provenance, critic=self.critic_state, **colours)
+
+    def ema_decay(self, step: int) -> float:
+        """The average reaches back a tenth of the run so far, so a short run is not mostly its random start."""
+        return min(self.config.ema_decay, step / (step + 10))
+
+    def unseen(self, *labels: Label) -> list[Character]:
+        return [self.cast[index] for index in sampler.spread(self.cast.held_out_with(*labels), ASSESSED)]
+
+    def pictures(self, pictures: Sequence[Image.Image]) -> Tensor:
+        return tensors.from_pictures(pictures, self.compute.device, self.cast.channels)
+
+    def planes(self, planes: Sequence[Any]) -> Tensor:
+        return torch.from_numpy(np.stack(planes)).to(self.compute.device)
+
+    def classes(self, characters: Sequence[Character], label: Label) -> Tensor:
+        """N×H×W: 1 on a line and 0 off it, or a colour's index."""
+        if label == "sketch":
+            return sketch_plane(self.planes([one.lines for one in characters])[:, None].float())[:, 0].long()
+        return self.planes([one.classes for one in characters]).long()
+
+
+def inherit(network: nn.Module, state: dict[str, Tensor], prefix: str = "") -> None:
+    """Take over what fits of another model's tensors. A fourth channel, for alpha, may come or go."""
+    for name, own in network.state_dict().items():
+        given = state.get(prefix + name)
+        if given is not None and all(a == b or {a, b} == {3, 4} for a, b in zip(own.shape, given.shape, strict=True)):
+            common = tuple(slice(min(pair)) for pair in zip(own.shape, given.shape, strict=True))
+            own[common] = given[common]

@@ -1,0 +1,42 @@
+"""`--init`: a run takes its networks' shapes, and their first weights, from another character model."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from inkmill import bundle, storage
+from inkmill.errors import InkmillError
+from inkmill.networks.characters import CharacterModel
+from inkmill.recipes.configs import generator_widths
+
+
+def shape_keys(folder: Path) -> dict[str, Any]:
+    """The config keys that build networks like this model's."""
+    architecture = bundle.read(folder, CharacterModel)[1].architecture
+    shape, finisher = architecture.generator, architecture.finisher
+    keys = {"size": architecture.size, "width": shape.widths[0], "latent": shape.latent}
+    keys["mapping_layers"] = shape.mapping_layers
+    if finisher:
+        return {"recipe": "flats", "draft_size": shape.size, "finisher_width": finisher.width, **keys}
+    fitting = [
+        times for times in (2, 1, 3, 4) if generator_widths(shape.size, keys["width"], 32 * times) == shape.widths
+    ]
+    if not fitting or shape.size > 512:
+        raise InkmillError("no recipe trains the networks of the --init model; give a finished one of up to 512 px")
+    return {"recipe": "semanticgan", "multiplier": fitting[0], **keys}
+
+
+def require_kept(keys: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    for key in keys:
+        if str(given.get(key, keys[key])) != str(keys[key]):
+            mend = "leave out --preset" if key == "recipe" else f"leave out {key}"
+            raise InkmillError(f"the --init model has {key}={keys[key]}, not {given[key]}; {mend}, or --init")
+
+
+def keep(source: Path, copy: Path) -> None:
+    """Later stages and resumes read a copy, which neither a new version nor a cleared cache can change."""
+    with storage.whole_folder(copy) as partial:
+        for name in (storage.MANIFEST, bundle.WEIGHTS, bundle.CRITIC):
+            if (source / name).exists():
+                shutil.copyfile(source / name, partial / name)
