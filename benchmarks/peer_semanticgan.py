@@ -4,6 +4,7 @@ From outside: its data is made up, its logging and scoring are mocks, and VGG16 
 no GPU, "cuda" means the CPU and its kernels are not compiled, so that it takes the plain operators that it ships.
 """
 
+import copy
 import importlib
 import os
 import runpy
@@ -45,7 +46,7 @@ def _without_a_gpu() -> None:
 def _training(batch: int) -> list[str]:
     label = torch.nn.functional.one_hot(torch.randint(LABELS, (batch, SIDE, SIDE)), LABELS).permute(0, 3, 1, 2)
     sample = {"image": torch.rand(batch, 3, SIDE, SIDE), "mask": 2.0 * label.contiguous() - 1}
-    patch("torch.utils.data.DataLoader", lambda *_, **__: repeat(sample)).start()
+    patch("torch.utils.data.DataLoader", lambda *_, **__: map(copy.deepcopy, repeat(sample))).start()
     patch("torch.utils.data.RandomSampler").start()
     paths = [word for name in ("img_dataset", "seg_dataset", "inception") for word in (f"--{name}", "unused")]
     return ["train_seg_gan.py", *paths, "--batch", str(batch), "--iter", str(_ENDLESS)]

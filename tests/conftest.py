@@ -1,16 +1,20 @@
 import importlib.util
+import shutil
 import sys
+from functools import partial
 
 import pytest
 from hypothesis import settings
 
 from inkmill import config, recipes
+from inkmill.datasets import labelling
 from inkmill.datasets.prepare import prepare
+from inkmill.engine import chain, stages
 from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.pretrained import find_vgg
-from tests.support import SHARED, STYLES, write_pictures
+from tests.support import SHARED, STYLES, TINY_PAPER, write_creatures, write_pictures
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
@@ -59,6 +63,44 @@ def smoke_bundle(make_recipe, tmp_path_factory):
     folder = RunFolder(tmp_path_factory.mktemp("run"))
     Loop(make_recipe(), folder).run()
     return folder.last.rename(folder.path / "smoke")
+
+
+@pytest.fixture(scope="session")
+def creatures(tmp_path_factory):
+    return write_creatures(tmp_path_factory.mktemp("pictures") / "creatures", 20)
+
+
+@pytest.fixture(scope="session")
+def make_stages(creatures, vgg, tmp_path_factory):
+    """A character config, and the function that builds its stages."""
+    prepared = prepare(creatures, tmp_path_factory.mktemp("prepared"))
+
+    def make(preset="smoke", *overrides, data=prepared, init=None, **labels):
+        keys = config.resolve("characters", *config.gather("characters", preset, None, overrides))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("INKMILL_HOME", str(prepared.folder.with_name("casts")))
+            materials = recipes.Materials((labelling.label(keys, data, **labels).folder,), vgg, init)
+        return keys, partial(recipes.build, keys, materials, Compute.choose("cpu", keys.precision))
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def character_runs(make_stages, tmp_path_factory):
+    """The run folders of the smoke preset, and of a narrow `paper` with each kind of label."""
+    settings = {"flats": ["smoke"]} | {label: [*TINY_PAPER, f"label={label}"] for label in ("sketch", "colors")}
+    folders = {name: RunFolder(tmp_path_factory.mktemp(name)) for name in settings}
+    for name, folder in folders.items():
+        chain.run(*make_stages(*settings[name]), folder)
+    return folders
+
+
+@pytest.fixture(scope="session")
+def character_bundles(character_runs):
+    return {
+        name: shutil.copytree(folder.bundle(stages.endings(folder)[-1]), folder.path / name)
+        for name, folder in character_runs.items()
+    }
 
 
 @pytest.fixture(scope="session")

@@ -15,11 +15,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
+from scipy import ndimage
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 INKMILL = str(Path(sys.executable).with_name("inkmill"))
+TINY_PAPER = ["paper", "sketch=default", "size=32", "width=16", "latent=16", "batch=4", "steps=5", "palette=learned:6"]
 STYLES = ["bold", "Émile & <co>"]
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference data in ../shared")
@@ -41,6 +43,40 @@ def write_pictures(folder, count, first_seed=0, size=(80, 64)):
     for number in range(count):
         picture(first_seed + number, size).save(folder / f"{number}.png")
     return folder
+
+
+def creature(seed, size=(96, 80)):
+    """A body, a head and an eye, in flat colours with dark outlines, on a transparent ground."""
+    chance, page = np.random.default_rng(seed), Image.new("RGBA", (4 * size[0], 4 * size[1]))
+    scale, pen = np.array(page.size), ImageDraw.Draw(page)
+    head = chance.uniform((0.3, 0.28), (0.7, 0.32))
+    for centre, radius in (((0.5, 0.64), chance.uniform(0.18, 0.3, 2)), (head, 0.2), (head, 0.06)):
+        box = [*(scale * np.subtract(centre, radius)), *(scale * np.add(centre, radius))]
+        pen.ellipse(box, tuple(chance.integers(70, 240, 3).tolist()), "#222", 5)
+    return page.reduce(4)
+
+
+def write_creatures(folder, count, first_seed=0):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        creature(first_seed + number).save(folder / f"{number}.png")
+    return folder
+
+
+def doodle(shape="ring", size=(300, 300), width=4, ink="black", paper="white", mode="RGB"):
+    page = Image.new(mode, size, paper)
+    pen, scale = ImageDraw.Draw(page), np.tile(size, 2)
+    if shape == "ring":
+        pen.ellipse((scale * (0.15, 0.2, 0.85, 0.8)).tolist(), outline=ink, width=width)
+        pen.line((scale * (0.15, 0.5, 0.85, 0.5)).tolist(), ink, width)
+    else:
+        pen.rectangle((scale * (0.4, 0.05, 0.6, 0.95)).tolist(), outline=ink, width=width)
+    return page
+
+
+def line_agreement(ours, theirs):
+    """The lesser of the shares of each one's strokes that lie within a pixel of the other's."""
+    return min(ndimage.maximum_filter(b, 3)[a].mean() for a, b in ((ours, theirs), (theirs, ours)))
 
 
 def difference(a, b):

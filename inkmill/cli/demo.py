@@ -6,36 +6,54 @@ from typer import Option
 from inkmill.cli.output import AsJson, note, result
 
 NAME = "inkmill-demo"
+CHARACTERS = "inkmill-demo-characters"
+_ILLUSTRATOR_SHARE = 5 / 9
 # A critic of perfectly flat art would talk the generator out of the photos' colours.
 _KEYS = {"weights.colour": 12.0}
 
 
 def demo(
-    minutes: Annotated[float, Option(help="Training time.")] = 5,
-    out: Annotated[Path, Option(metavar="DIR", help="Where to leave the sheet.")] = Path(NAME),
+    minutes: Annotated[float, Option(help="Training time, for both models together.")] = 9,
+    out: Annotated[Path, Option(metavar="DIR", help="Where to leave the sheets.")] = Path(NAME),
     as_json: AsJson = False,
 ) -> None:
-    """Train, register and serve a small illustrator, and draw a before-and-after sheet with it."""
+    """Train, register and serve a small illustrator and a character model, and draw a sheet with each."""
     from inkmill import images, storage
     from inkmill.cli.progress import display
     from inkmill.client import Client
-    from inkmill.demo import material, sheet
+    from inkmill.demo import cast, material, sheet
+    from inkmill.runs.data import CharacterData, IllustratorData
     from inkmill.runs.train import Request, train
     from inkmill.server import serving
 
     material.require_installed()
     out.mkdir(parents=True, exist_ok=True)
-    photos, art = material.write(storage.home() / "demo")
-    with display() as watch:
-        outcome = train(Request(NAME, photos, art, [_KEYS | {"minutes": minutes}], abandon=True), watch)
-    if not outcome.finished:
-        raise KeyboardInterrupt
-    model = f"{NAME}/{outcome.version}"
-    note(f"Registered {model}. Starting Ray Serve")
-    with serving([model], "127.0.0.1", 0) as server:
+    folder, first = storage.home() / "demo", minutes * _ILLUSTRATOR_SHARE
+    requests = [
+        Request(NAME, IllustratorData(*material.write(folder)), [_KEYS, {"minutes": first}], abandon=True),
+        Request(CHARACTERS, CharacterData(cast.write(folder)), [{}, {"minutes": minutes - first}], abandon=True),
+    ]
+    outcomes = []
+    for request in requests:
+        with display() as watch:
+            outcomes.append(train(request, watch))
+        if not outcomes[-1].finished:
+            raise KeyboardInterrupt
+    models = [f"{outcome.name}/{outcome.version}" for outcome in outcomes]
+    paths = [out / "before-and-after.png", out / "characters.png"]
+    note(f"Registered {' and '.join(models)}. Starting Ray Serve")
+    with serving(models, "127.0.0.1", 0) as server:
         note(f"Drawing through {server.url}")
-        picture = sheet.draw(Client(server.url))
-    path = out / "before-and-after.png"
-    images.save_png(picture, path)
-    hint = f"Next: inkmill illustrate {NAME} PHOTO --style comic --out drawn"
-    result(as_json, {"model": model, "sheet": path, "run_id": outcome.run_id}, f"Open {path}", hint)
+        images.save_png(sheet.illustrations(Client(server.url, NAME)), paths[0])
+        images.save_png(sheet.characters(Client(server.url, CHARACTERS)), paths[1])
+    illustrator, characters = (
+        {"model": model, "sheet": path, "run_id": outcome.run_id}
+        for model, path, outcome in zip(models, paths, outcomes, strict=True)
+    )
+    result(
+        as_json,
+        illustrator | {"characters": characters},
+        f"Open {paths[0]} and {paths[1]}",
+        f"Next: inkmill illustrate {NAME} PHOTO --style comic --out drawn",
+        f"  or: inkmill generate {CHARACTERS} --sketch DRAWING --count 4 --out drawn",
+    )

@@ -32,6 +32,8 @@ type Own = dict[Label, dict[int, sources.Entry]]  # The user's own labels, by th
 def check(config: CharacterConfig, own: Mapping[Label, Path]) -> None:
     """Name what is wrong before any picture is read."""
     palettes.Spec.parse(config.palette)
+    if config.sketch:
+        sketchers.weights_of(config.sketch)
     for label in own.keys() - set(config.labels):
         raise InkmillError(f"this model would not use {OPTIONS[label]}; set label={label}, or leave them out")
     if "sketch" in config.labels and not (config.sketch or "sketch" in own):

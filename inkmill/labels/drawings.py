@@ -18,9 +18,8 @@ def read(drawing: Image.Image) -> Lines:
     tone = _darkest(_dark_on_light(drawing), max(1, max(drawing.size) // _WORKING_SIDE)).astype(np.float32)
     zoom = max(1, _WORKING_SIDE // 2 // max(tone.shape))  # In a tiny drawing, strokes lie a pixel apart.
     tone = ndimage.zoom(tone, zoom, order=1, mode="nearest", grid_mode=True) if zoom > 1 else tone
-    # The paper is what remains when every stroke is closed over, so shadows and tints on a photographed page go.
     smooth = ndimage.gaussian_filter(tone, 0.6)
-    paper = ndimage.grey_closing(smooth, max(9, max(tone.shape) // 6))
+    paper = _paper(smooth)
     ink = (paper - smooth) / np.maximum(paper, 64)
     grain = np.median(ink)
     peak = ink.max() - grain
@@ -50,6 +49,16 @@ def _dark_on_light(drawing: Image.Image) -> NDArray[np.uint8]:
     if np.sum(strokes**3) > 0:
         return 255 - np.maximum(np.maximum(red, green), blue)
     return np.minimum(np.minimum(red, green), blue)
+
+
+def _paper(tone: lines.Plane) -> lines.Plane:
+    """What remains when every stroke is closed over, so that shadows and tints on a photographed page go.
+
+    Fine strokes go first, even along the rim. The rim is then continued outward, so that a shadow there is no stroke.
+    """
+    reach = max(4, max(tone.shape) // 12)
+    padded = np.pad(ndimage.grey_closing(tone, 2 * max(4, reach // 4) + 1), 2 * reach, mode="edge")
+    return ndimage.grey_closing(padded, 2 * reach + 1)[2 * reach : -2 * reach, 2 * reach : -2 * reach]
 
 
 def _darkest(tone: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:

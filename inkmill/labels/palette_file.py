@@ -81,30 +81,34 @@ def _rows(lines: list[str]) -> list[Row]:
 def _colours(number: int, cells: list[str], titles: list[str], rows: list[Row]) -> list[Rgb]:
     named = dict(zip(titles, cells, strict=False)) if len(titles) > 1 else {}
     if codes := [cell for title, cell in named.items() if _HEX_TITLE.fullmatch(title)]:
+        if any(map(str.isdigit, codes[0])) and not _is_hex(codes[0]):  # A spreadsheet turns 000000 into 0.
+            raise ValueError(f"line {number}: {codes[0][:60]!r} is not a hex code; write it as #EE204D")
         return [_from_hex(codes[0])] if _is_hex(codes[0]) else []
     for channels in _RGB_TITLES:
         if set(channels) <= named.keys():
             return [_from_numbers(number, [named[channel] for channel in channels])]
     words = [word for cell in cells for word in cell.split()]
-    if all(map(_MARKED.fullmatch, words)) or all(map(_BARE.fullmatch, words)):
+    coded = [own for _, own in rows[:20] if any(map(_is_hex, own))]
+    if all(map(_MARKED.fullmatch, words)) or (all(map(_is_hex, words)) and all(_is_hex(own[0]) for own in coded)):
         return [*map(_from_hex, words)]
     # A name such as "Facade" also reads as hex, so a code without its # must stand in a column of codes.
     codes = [*filter(_MARKED.fullmatch, words)] or [
-        cell for column, cell in enumerate(cells) if _BARE.fullmatch(cell) and _holds_codes(column, rows)
+        cell for column, cell in enumerate(cells) if _BARE.fullmatch(cell) and _holds_codes(column, coded)
     ]
     if len(codes) > 1:
         raise ValueError(f"line {number}: both {codes[0]} and {codes[1]} could be the colour; title its column hex")
     if codes:
         return [_from_hex(codes[0])]
-    numbers = [*filter(_NUMBER.fullmatch, re.split(r"[\s,()]+", " ".join(cells)))]
-    if len(numbers) > 3 and all(map(_NUMBER.fullmatch, cells[-3:])):
+    numbers = [*filter(_NUMBER.fullmatch, cells)]
+    if len(numbers) < 3:  # As in rgb(238, 32, 77), or with spaces alone between them.
+        numbers = [*filter(_NUMBER.fullmatch, re.split(r"[\s,()]+", " ".join(cells)))]
+    elif len(numbers) > 3:
         raise ValueError(f"line {number}: it has {len(numbers)} numbers; title the colour's columns r, g and b")
     return [_from_numbers(number, numbers)] if len(numbers) == 3 else []
 
 
-def _holds_codes(column: int, rows: list[Row]) -> bool:
-    sample = [cells[column] for _, cells in rows[:20] if column < len(cells)]
-    return 2 * sum(map(_is_hex, sample)) >= len(sample)
+def _holds_codes(column: int, rows: list[list[str]]) -> bool:
+    return 2 * sum(column < len(cells) and _is_hex(cells[column]) for cells in rows) > len(rows)
 
 
 def _is_hex(cell: str) -> bool:

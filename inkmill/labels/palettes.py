@@ -83,13 +83,15 @@ def _sample(pictures: Iterable[Image.Image]) -> Colours:
 
 
 def _choose(pixels: Colours, listed: Colours, count: int, space: Space) -> Colours:
-    """Add, one by one, the colour that lowers the squared error most. The list's order is kept, as ties follow it."""
-    distances = squared_distances(pixels, listed, space).astype(np.float32)
-    errors, chosen = np.full((len(pixels), 1), np.inf, np.float32), np.zeros(len(listed), bool)
-    for _ in range(count):
-        best = np.where(chosen, np.inf, np.minimum(distances, errors).sum(0)).argmin()
-        chosen[best], errors = True, np.minimum(errors, distances[:, best, None])
-    return listed[chosen]
+    """Add the colour that lowers the error most, one by one; then choose each again. Ties follow the list's order."""
+    distances = squared_distances(pixels, listed, space).T.astype(np.float32, order="C")
+    chosen: list[int] = []
+    for _ in range(2 * count):
+        chosen = chosen[1:] if len(chosen) == count else chosen
+        errors = np.minimum(distances, distances[chosen].min(0, initial=np.inf)).sum(1)
+        errors[chosen] = np.inf
+        chosen.append(int(errors.argmin()))
+    return listed[sorted(chosen)]
 
 
 def _learn(pixels: Colours, count: int, space: Space) -> Colours:

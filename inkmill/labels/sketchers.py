@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from inkmill import images
-from inkmill.errors import InkmillError, blame
+from inkmill.errors import InkmillError
 from inkmill.labels import lines
 
 DEFAULT = "default"
@@ -23,20 +23,22 @@ class Method:
     render: Callable[[Image.Image], Image.Image]  # Black on white, at the picture's size.
 
 
-def choose(method: str, detail: int = lines.DETAIL) -> Method:
-    """`default`, or a path: the folder that `inkmill import` wrote, or the original file."""
+def weights_of(method: str) -> Path | None:
+    """A METHOD is `default`, which has none, or a path: the folder that `inkmill import` wrote, or the original file."""
     if method == DEFAULT:
-        extract = partial(lines.extract, detail=detail)
-        return Method(DEFAULT, extract, lambda picture: lines.render(extract(picture), picture.size))
-    path = Path(method).expanduser()
-    with blame("sketch"):
-        if path.exists():
-            return _from_weights(path)
-        if file := _FILES.get(method.lower()):
-            raise InkmillError(f"{method} needs its weights; run `inkmill import {file} --out DIR`, and give DIR")
-        raise InkmillError(
-            f"the sketch method {method!r} does not exist; give {DEFAULT}, or the path of imported weights"
-        )
+        return None
+    if method and (path := Path(method).expanduser()).exists():
+        return path
+    if file := _FILES.get(method.lower()):
+        raise InkmillError(f"{method} needs its weights; run `inkmill import {file} --out DIR`, and give DIR")
+    raise InkmillError(f"the sketch method {method!r} does not exist; give {DEFAULT}, or the path of imported weights")
+
+
+def choose(method: str, detail: int = lines.DETAIL) -> Method:
+    if path := weights_of(method):
+        return _from_weights(path)
+    extract = partial(lines.extract, detail=detail)
+    return Method(DEFAULT, extract, lambda picture: lines.render(extract(picture), picture.size))
 
 
 def _from_weights(path: Path) -> Method:

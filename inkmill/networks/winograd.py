@@ -52,7 +52,10 @@ def _apply(matrix: Tensor, tiles: Tensor) -> Tensor:
 
 
 def conv(x: Tensor, weight: Tensor) -> Tensor:
-    kernels = _apply(_G, channels_last(weight).permute(0, 2, 3, 1)).permute(1, 2, 0)
+    if weight.stride(0) == 1:  # A gradient's weight is a transposed view, and moving it would cost more than this.
+        kernels = _apply(_G, weight.permute(1, 2, 3, 0)).transpose(0, 1)
+    else:
+        kernels = _apply(_G, channels_last(weight).permute(0, 2, 3, 1)).permute(1, 2, 0)
     y = torch.empty(len(x), len(weight), *x.shape[2:], memory_format=torch.channels_last)
     for piece in _pieces(x):
         products = torch.bmm(_apply(_B, _tiles(x, *piece, 1)).transpose(0, 1), kernels)

@@ -28,13 +28,11 @@ def read(
     if colors is not None:
         with blame("colors"):
             placed = canvas.flat(images.decode(colors, at_least=2 * side), side, transparent)
-            if images.on_white(placed).getcolors(1):
-                raise InkmillError("the colour map is blank; paint the character on a plain or transparent ground")
-        inputs = replace(inputs, colors=placed)
+            inputs = replace(inputs, colors=_not_blank(placed, "colour map"))
     if image is not None:
         with blame("image"):
             picture = images.decode(image, at_least=2 * side)
-        inputs = replace(inputs, image=canvas.place(picture, side, transparent))
+            inputs = replace(inputs, image=_not_blank(canvas.place(picture, side, transparent), "picture"))
         if architecture.finisher:
             inputs = replace(inputs, image_lines=_lines_of(picture, side))
     return inputs
@@ -52,6 +50,12 @@ def complete(
         drawn = flats or _flattened(draft(), lines.detail_for(side), transparent)
         strokes, flats = _lines_of(drawn, side), canvas.flat(drawn, side, transparent)
     return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
+
+
+def _not_blank(placed: Image.Image, noun: str) -> Image.Image:
+    if placed.getcolors(1) or not placed.getbbox():
+        raise InkmillError(f"the {noun} is blank; give a character on a plain or transparent ground")
+    return placed
 
 
 def _lines_of(picture: Image.Image, side: int) -> lines.Lines:
