@@ -10,7 +10,8 @@ from inkmill.labels import lines
 from inkmill.labels.lines import Lines
 
 _WORKING_SIDE = 512  # A larger drawing is reduced to between this and twice this.
-_BLANK = 0.1  # The darkest stroke must take this share of the paper's light.
+_BLANK = 0.1  # The darkest stroke must take this share of the paper's light,
+_GRAINS = 6  # and so many times what the paper's own grain takes.
 
 
 def read(drawing: Image.Image) -> Lines:
@@ -26,7 +27,7 @@ def read(drawing: Image.Image) -> Lines:
     faint, firm = (max(least + 2 * grain, share * peak) for least, share in ((0.04, 0.15), (0.06, 0.25)))
     # Blur lets close strokes run together, so each ends at about half its own darkness.
     found = lines.trace(ink * (ink > 0.45 * ndimage.maximum_filter(ink, 2 * zoom + 1)), faint, firm)
-    if peak < _BLANK or not found.any():
+    if peak < max(_BLANK, _GRAINS * grain) or not found.any():
         raise InkmillError("the sketch is blank; draw lines that stand out from the paper")
     return found
 
