@@ -33,6 +33,7 @@ def isolate() -> None:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
         "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+        "HF_HUB_OFFLINE": "1",  # The command finds pretrained weights beforehand.
         "RES_OPTIONS": "attempts:0",  # PyTorch's rendezvous would ask a name server what 127.0.0.1 is called.
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",

@@ -11,7 +11,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +55,9 @@ def entry_point(module: str, *arguments: str) -> list[str]:
 
 
 @contextmanager
-def child(command: Sequence[str], log: Path, *, inherit: Sequence[int] = ()) -> Iterator[Child]:
+def child(
+    command: Sequence[str], log: Path, *, inherit: Sequence[int] = (), variables: Mapping[str, str] = {}
+) -> Iterator[Child]:
     """Run a command in an empty folder, where nothing of the user's can shadow our modules."""
     log.parent.mkdir(parents=True, exist_ok=True)
     if sys.platform == "linux":  # Orphans become ours to reap: a container's first process may never do it.
@@ -69,7 +71,7 @@ def child(command: Sequence[str], log: Path, *, inherit: Sequence[int] = ()) -> 
             stdout=output,
             stderr=output,
             cwd=scratch,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join([str(APPLICATION), *inherited])},
+            env={**os.environ, **variables, "PYTHONPATH": os.pathsep.join([str(APPLICATION), *inherited])},
             start_new_session=True,
             pass_fds=inherit,
         )

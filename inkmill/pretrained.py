@@ -8,6 +8,7 @@ from safetensors import SafetensorError, safe_open
 from inkmill.errors import InkmillError
 
 VGG = "timm/vgg16.tv_in1k"
+VARIABLE = "INKMILL_VGG"
 FILE = "model.safetensors"
 # torchvision's index of each VGG16 conv, with its widths.
 VGG_CONVS = {0: (3, 64), 2: (64, 64), 5: (64, 128), 7: (128, 128), 10: (128, 256), 12: (256, 256), 14: (256, 256)}
@@ -18,8 +19,8 @@ def find_vgg(name: str | None = None) -> Path:
     """VGG16's weights, from a file, a folder or huggingface.co. A copy in the hub's cache needs no network."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    mend = f"set INKMILL_VGG to a folder with the {FILE} of {VGG}"
-    name = name or os.environ.get("INKMILL_VGG") or VGG
+    mend = f"set {VARIABLE} to a folder with the {FILE} of {VGG}"
+    name = name or os.environ.get(VARIABLE) or VGG
     local = Path(name).expanduser()
     try:
         if local.exists() or local.is_absolute():

@@ -4,13 +4,13 @@ import ipaddress
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from inkmill import launch, storage
+from inkmill import launch, pretrained, storage
 from inkmill.errors import InkmillError
 from inkmill.locate import Located, locate
 
@@ -65,7 +65,12 @@ def serving(models: Sequence[str], host: str, port: int) -> Iterator[Server]:
     order = Order(models=_named(models), host=host, port=port)
     log = storage.home() / "logs" / f"serve-{port}.log"
     log.unlink(missing_ok=True)
-    with launch.child(launch.entry_point("serving", order.model_dump_json()), log) as child:
+    variables = {}
+    if any(model.draws_characters for model in order.models):
+        # The cluster has its own home and no network. Without these weights, only a request that needs them fails.
+        with suppress(InkmillError):
+            variables[pretrained.VARIABLE] = str(pretrained.find_vgg())
+    with launch.child(launch.entry_point("serving", order.model_dump_json()), log, variables=variables) as child:
         from inkmill import bundle
         from inkmill.networks.characters import CharacterModel
         from inkmill.networks.illustrators import IllustratorModel
