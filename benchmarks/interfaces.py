@@ -5,19 +5,27 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
+
+import inkmill
+from inkmill.locate import locate
+from inkmill.server import serving
 
 SIZES = {"small": (333, 217), "12-megapixel": (4032, 3024)}
 
+type Figures = dict[str, float]
+type Requests = dict[str, dict[str, object]]  # Each one's options.
 
-def command(*arguments: object) -> dict[str, float]:
+
+def command(*arguments: object) -> Figures:
     """From a cold start to the end. A child's peak memory includes ours at its birth, so call this early."""
     began = time.perf_counter()
     with subprocess.Popen(
@@ -29,7 +37,7 @@ def command(*arguments: object) -> dict[str, float]:
     return {"seconds": round(time.perf_counter() - began, 2), "peak_megabytes": usage.ru_maxrss // 1024}
 
 
-def warm(call: Callable[[], object]) -> dict[str, float]:
+def warm(call: Callable[[], object]) -> Figures:
     def once() -> float:
         began = time.perf_counter()
         call()
@@ -48,30 +56,55 @@ def write_photo(path: Path, size: tuple[int, int]) -> Path:
     return path
 
 
+def write_sketch(path: Path, size: tuple[int, int]) -> Path:
+    """Overlapping loops, as photographed on paper."""
+    page, unit = Image.new("RGB", size, (236, 230, 218)), min(size) / 10
+    for left, top in np.random.default_rng(0).uniform(1, 6, (8, 2)) * unit:
+        ImageDraw.Draw(page).ellipse((left, top, left + 3 * unit, top + 3 * unit), None, "#333", int(unit / 10))
+    page.save(path, quality=92)
+    return path
+
+
+def prepare_commands(scratch: Path, photos: dict[str, Path]) -> Iterator[tuple[str, Figures]]:
+    yield "--help", command("--help")
+    for label, count in (("small", 5000), ("12-megapixel", 50)):
+        (scratch / label).mkdir()
+        for number in range(count):
+            (scratch / label / f"{number}.jpg").hardlink_to(photos[label])
+        yield f"prepare {count} {label}", command("prepare", scratch / label, scratch / f"{label}-set")
+
+
+def label_commands(scratch: Path, photos: dict[str, Path]) -> Iterator[tuple[str, Figures]]:
+    for (label, photo), way in product(photos.items(), ("--sketch=default", "--palette=prismacolor:73")):
+        yield f"label {way} {label}", command("label", photo, way, "--out", scratch / "out")
+
+
+def character_requests(scratch: Path, photos: dict[str, Path]) -> Requests:
+    requests: Requests = {"seed": {"seed": 1}}
+    for label, photo in photos.items():
+        requests[f"sketch {label}"] = {"sketch": write_sketch(scratch / f"sketch-{label}.jpg", SIZES[label])}
+        requests |= {f"{name} {label}": {name: photo} for name in ("colors", "image")}
+    return requests | {"image, 20 steps": {"image": photos["small"], "steps": 20}}
+
+
 def main(model: str) -> None:
-    found = {}
     with TemporaryDirectory() as name:
-        scratch = Path(name)
+        scratch, characters = Path(name), locate(model).draws_characters
         photos = {label: write_photo(scratch / f"{label}.jpg", size) for label, size in SIZES.items()}
-        found["cli --help"] = command("--help")
-        for label, photo in photos.items():
-            found[f"cli illustrate {label}"] = command("illustrate", model, photo, "--out", scratch / "out")
-        for label, count in (("small", 5000), ("12-megapixel", 50)):
-            (scratch / label).mkdir()
-            for number in range(count):
-                (scratch / label / f"{number}.jpg").hardlink_to(photos[label])
-            found[f"cli prepare {count} {label}"] = command("prepare", scratch / label, scratch / f"{label}-set")
+        action, others = ("generate", label_commands) if characters else ("illustrate", prepare_commands)
+        requests = character_requests(scratch, photos) if characters else {k: {"photo": v} for k, v in photos.items()}
+        found = {f"cli {label}": figures for label, figures in others(scratch, photos)}
+        for label, options in requests.items():
+            words = (value if key == "photo" else f"--{key}={value}" for key, value in options.items())
+            found[f"cli {action} {label}"] = command(action, model, *words, "--out", scratch / "out")
 
-        import inkmill
-        from inkmill.server import serving
+        def time_calls(interface: str, drawer: object) -> None:
+            for label, options in requests.items():
+                found[f"{interface} {action} {label}"] = warm(partial(getattr(drawer, action), **options))
 
-        illustrator = inkmill.load(model)
-        for label, photo in photos.items():
-            found[f"python illustrate {label}"] = warm(partial(illustrator.illustrate, photo))
+        time_calls("python", inkmill.load(model))
         with serving([model], "127.0.0.1", 0) as server:
-            client = inkmill.Client(server.url)
-            for label, photo in photos.items():
-                found[f"http illustrate {label}"] = warm(partial(client.illustrate, photo))
+            time_calls("http", inkmill.Client(server.url))
     print(json.dumps(found, indent=2))
 
 

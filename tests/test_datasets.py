@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageOps
 
-from inkmill.datasets import dataset, sampler
+from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.datasets.prepare import open_or_prepare, prepare
 from inkmill.errors import InkmillError

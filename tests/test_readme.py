@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from inkmill import launch
-from tests.support import ROOT, picture, wait_for, write_pictures
+from tests.support import ROOT, doodle, picture, wait_for, write_creatures, write_pictures
 
 README = (ROOT / "README.md").read_text()
 
@@ -37,7 +37,9 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path):
     cwd, port = tmp_path / "studio", str(launch.free_port())
     write_pictures(cwd / "photos", 4)
     write_pictures(cwd / "art" / "beatrix-potter", 4, first_seed=9)
+    write_creatures(cwd / "cast", 4)
     picture(0).save(cwd / "holiday.jpg")
+    doodle().save(cwd / "doodle.png")
     where = {"cwd": cwd, "env": os.environ | {"PATH": f"{wheel_bin}{os.pathsep}{os.environ['PATH']}"}}
     lines = [line for block in re.findall(r"```sh\n(.*?)```", README, re.S) for line in block.splitlines()]
     with ExitStack() as stack:
@@ -59,6 +61,7 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path):
             subprocess.run(["python", "-c", block.replace("8000", port)], check=True, **where)
     for result in ("drawn/holiday.png", "served.png", "python.png"):
         assert Image.open(cwd / result).size == picture(0).size
+    assert Image.open(cwd / "creature.png").tobytes() == Image.open(cwd / "drawn" / "0.png").tobytes()
 
 
 def test_links_in_the_docs_lead_somewhere():

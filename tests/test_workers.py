@@ -5,7 +5,6 @@ import torch
 import torch.distributed as dist
 
 from inkmill import config, recipes, tensors
-from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer

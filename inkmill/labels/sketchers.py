@@ -24,7 +24,7 @@ class Method:
 
 
 def weights_of(method: str) -> Path | None:
-    """A METHOD is `default`, which has none, or a path: the folder that `inkmill import` wrote, or the original file."""
+    """A METHOD is `default`, which has none, or a path: the original file, or the folder that `import` made of it."""
     if method == DEFAULT:
         return None
     if method and (path := Path(method).expanduser()).exists():

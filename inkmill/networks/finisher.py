@@ -1,5 +1,6 @@
 """The default recipe's last network: it inks and shades flats. It has no norm, so a patch is drawn as the whole is."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -59,7 +60,8 @@ class Finisher(nn.Module):
 
 
 def _bounded(x: Tensor) -> Tensor:
-    return (2 * x).tanh() / 0.9640275800758169  # tanh(2), so that ±1 stay
+    """A steep S that keeps −1 and 1."""
+    return (2 * x).tanh() / math.tanh(2)
 
 
 class FinishCritic(nn.Module):
@@ -85,4 +87,4 @@ class FinishCritic(nn.Module):
         )
 
     def forward(self, levels: list[Tensor]) -> list[Tensor]:
-        return [critic(level) for critic, level in zip(self.critics, levels, strict=False)]
+        return [critic(level) for critic, level in zip(self.critics, levels, strict=True)]

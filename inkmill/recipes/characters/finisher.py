@@ -27,8 +27,7 @@ from inkmill.recipes.configs import FlatsConfig
 
 CROP = 64
 MAPPED_SHARE, ROUGH_SHARE = 0.2, 0.5
-SMALL = 150
-USE_VGG = True
+SMALL_AREA = 0.009  # Of the canvas. In rough flats, areas up to this size take their colour from a draft.
 
 
 @dataclass
@@ -63,7 +62,7 @@ class FinisherStage(Stage[Batch, Finisher]):
 
     def _levels(self, picture: Tensor, batch: Batch) -> list[Tensor]:
         pair = torch.cat([picture, 2 * (picture - batch.flats), batch.lines], dim=1)
-        return [pair, *(level / 4 for level in self.vgg.pyramid(picture[:, :3]))] if USE_VGG else [pair]
+        return [pair, *(level / 4 for level in self.vgg.pyramid(picture[:, :3]))]
 
     def _finish(self, batch: Batch) -> Terms:
         drawn = self.model(batch.lines, batch.flats, batch.rough, batch.style)
@@ -72,7 +71,7 @@ class FinisherStage(Stage[Batch, Finisher]):
         return {
             "finish": torch.stack([*map(adversarial.as_real, self.critic(ours))]).mean(),
             "likeness": F.l1_loss(drawn, batch.picture),
-            "texture": torch.stack([*map(F.l1_loss, ours[USE_VGG:], theirs[USE_VGG:], strict=True)]).mean(),
+            "texture": torch.stack([*map(F.l1_loss, ours[1:], theirs[1:], strict=True)]).mean(),
         }
 
     def _criticise(self, batch: Batch) -> Terms:
@@ -118,7 +117,7 @@ class FinisherStage(Stage[Batch, Finisher]):
             colours = means[:, :-1] / means[:, -1:].clamp(min=1e-3)
             colours[:, 3:], colours[0] = 1, flats.ground(whole)[0]
             if kind > 1 - ROUGH_SHARE:
-                small = areas.flatten().bincount() < chance.uniform(0, SMALL) * (self.config.size / 128) ** 2
+                small = areas.flatten().bincount() < chance.uniform(0, SMALL_AREA) * self.config.size**2
                 small[0] = False
                 draft = shrunk(picture, max(4, side * self.config.draft_size // self.config.size // 2))
                 colours[small] = flats.colours_for(areas, draft, stretch=False)[small]
