@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 
 from inkmill import InkmillError, images
-from inkmill.labels import canvas, drawings, lines, regions
+from inkmill.labels import canvas, drafts, drawings, lines, regions
 from tests.support import creature, doodle, encoded, line_agreement, refusal, report
 
 
@@ -99,3 +99,14 @@ def test_label_draws_black_on_white_at_the_pictures_size(tmp_path):
     assert sketch.size == (700, 333) and sketch.getextrema() == (0, 255) and np.mean(sketch) > 230
     assert line_agreement(read(sketch), lines.fitted(lines.extract(creature(0, (700, 333))), 64)) > 0.97
     assert "inkmill import" in refusal("label", tmp_path / "a.png", "--out", tmp_path, "--sketch", "photosketch")
+
+
+def test_a_draft_is_outlined_with_its_colour_step_and_without_its_dark_rim_or_specks():
+    page = Image.new("RGB", (128, 128), "white")
+    ImageDraw.Draw(page).rectangle((20, 20, 107, 107), "#e04040", "#404040", 3)
+    ImageDraw.Draw(page).rectangle((23, 64, 104, 104), "#4040e0")
+    ImageDraw.Draw(page).ellipse((3, 3, 9, 9), "black")
+    colours = np.asarray(page.filter(ImageFilter.GaussianBlur(2))) / np.float32(127.5) - 1
+    areas = regions.find(drafts.outline(colours, np.asarray(page).min(2) < 255))
+    assert areas[6, 6] == regions.OUTSIDE and areas.max() == 2 and areas[40, 64] != areas[90, 64]
+    assert not drafts.outline(colours, np.zeros((128, 128), bool)).any()

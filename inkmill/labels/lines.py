@@ -65,18 +65,18 @@ def extract(picture: Image.Image, detail: int = DETAIL) -> Lines:
     """
     small = images.scaled(picture, detail / max(picture.size))
     colour = np.asarray(images.on_white(small), np.float32) / 255
-    strength = _slope(ndimage.gaussian_filter(colour, (0.6, 0.6, 0)))
+    strength = slope(ndimage.gaussian_filter(colour, (0.6, 0.6, 0)))
     grey = colour.mean(2)
     ink = ndimage.grey_closing(grey, 5) - grey  # How much darker than both its sides.
     strength = ndimage.gaussian_filter(strength + 0.6 * ink, 0.8)
     if small.mode == "RGBA":
         alpha = np.asarray(small.getchannel("A"), np.float32)[..., None] / 255
-        strength = np.maximum(strength, 0.5 * _slope(ndimage.gaussian_filter(alpha, (1, 1, 0))))
+        strength = np.maximum(strength, 0.5 * slope(ndimage.gaussian_filter(alpha, (1, 1, 0))))
     ridges = strength - ndimage.gaussian_filter(strength, 2)
     return trace(ridges, faint=0.008, firm=0.035, shortest=max(3, detail // 32))
 
 
-def _slope(planes: Plane) -> Plane:
+def slope(planes: Plane) -> Plane:
     padded = np.pad(planes, ((1, 1), (1, 1), (0, 0)), mode="edge")
     down, across = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]
     return np.sqrt(np.mean(down * down + across * across, axis=2))

@@ -18,13 +18,13 @@ def find(lines: Lines) -> NDArray[np.intp]:
     """A number for each pixel's area, from `OUTSIDE` up. A stroke belongs to an area inside it."""
     room = ndimage.distance_transform_edt(~np.pad(lines, 1))
     room[[0, -1]] = room[:, [0, -1]] = len(room)
-    return within(lines, (_basins(room, _OUTER_NECK) > 1)[1:-1, 1:-1])
+    return within(lines, (basins(room, _OUTER_NECK) > 1)[1:-1, 1:-1])
 
 
 def within(lines: Lines, silhouette: Lines) -> NDArray[np.intp]:
     """The same, where the silhouette is known."""
     inside = silhouette & ~lines
-    areas = _basins(ndimage.distance_transform_edt(np.pad(inside, 1)), _INNER_NECK)[1:-1, 1:-1] * inside
+    areas = basins(ndimage.distance_transform_edt(np.pad(inside, 1)), _INNER_NECK)[1:-1, 1:-1] * inside
     inked = np.where(lines, ndimage.maximum_filter(areas, 3), areas)
     # A stroke with nothing on either side is a stick leg or a whisker, and gets a little body.
     bare = lines & (ndimage.maximum_filter(areas, 5) == OUTSIDE)
@@ -32,7 +32,7 @@ def within(lines: Lines, silhouette: Lines) -> NDArray[np.intp]:
     return inked.astype(np.intp)
 
 
-def _basins(room: NDArray[np.float64], neck: float) -> NDArray[np.int32]:
+def basins(room: NDArray[np.float64], neck: float) -> NDArray[np.int32]:
     """Flood from each peak of the room at a share of its height: each peak that stays dry founds an area."""
     flooded = reconstruction(np.maximum(neck * room - 0.3, 0), room, footprint=_CROSS)
     return watershed(-room, ndimage.label(local_maxima(flooded, connectivity=1))[0], connectivity=1)

@@ -11,6 +11,7 @@ from inkmill.networks import filters
 from inkmill.networks.layers import SLOPE, channels_last, lrelu_
 
 _INK = -0.6  # The grey of a line before any training.
+_PRESSURE, _SHADE = 0.7, 0.2
 
 
 def _conv(width_in: int, width_out: int, stride: int = 1) -> nn.Conv2d:
@@ -57,6 +58,14 @@ class Finisher(nn.Module):
         rim = (4 * (1 - alpha.square())).clamp(0, 1)
         cover = torch.maximum(_bounded(alpha + 2 * rim * change[:, 3:]), 2 * lines - 1)
         return torch.cat([1 + (colour + 0.3 * change[:, :3] - 1) * (cover + 1) / 2, cover], dim=1)
+
+
+def inked(picture: Tensor, lines: Tensor, flats: Tensor) -> Tensor:
+    """Go over the lines in a dark shade of their flats. Trained on bent strokes, the finisher lets some fade."""
+    pressure = _PRESSURE * (1.6 * filters.blur(lines, 0.5)).clamp(max=1)
+    colour, alpha = picture[:, :3], picture[:, 3:]
+    ink = torch.minimum(colour, _SHADE * (flats[:, :3] + 1) - 1)
+    return picture.lerp(torch.cat([ink, torch.ones_like(alpha)], dim=1), pressure)
 
 
 def _bounded(x: Tensor) -> Tensor:

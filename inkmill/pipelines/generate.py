@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from inkmill.labels import palettes
 from inkmill.labels.colour_maps import ColourMapper
 from inkmill.networks import flats
 from inkmill.networks.characters import CharacterModel, sketch_plane
+from inkmill.networks.finisher import inked
 from inkmill.networks.illustrators import frozen_stream
 from inkmill.pipelines import latents, options
 from inkmill.pipelines.loaded import Loaded
@@ -121,9 +122,8 @@ class Characters(Loaded[CharacterModel]):
             return plan
         from inkmill.pipelines import guides
 
-        own_colours = seed == 0 and start == "encoder"
-        draft = partial(self.draw, plan)
-        return guides.complete(plan, self.model.architecture, self.mapper if own_colours else None, draft)
+        mapper = self.mapper if seed == 0 and start == "encoder" else None
+        return guides.complete(plan, self.model.architecture, mapper, lambda: generator(ws)[0])
 
     def refine(
         self,
@@ -158,8 +158,10 @@ class Characters(Loaded[CharacterModel]):
             else:
                 areas = self.tensor(plan.areas)
                 filled = flats.fill(areas, flats.colours_for(areas, model.generator(ws, noise)[0]))
-            rough = ws.new_full((1,), plan.flats is None)
-            return model.finisher(self.plane(plan.lines), filled, rough, model.style(ws)), ws.new_empty(0)
+            lines, rough = self.plane(plan.lines), ws.new_full((1,), plan.flats is None)
+            picture = model.finisher(lines, filled, rough, model.style(ws))
+            only_boundaries = plan.flats is not None and plan.inputs.sketch is None
+            return picture if only_boundaries else inked(picture, lines, filled), ws.new_empty(0)
 
     @cached_property
     def mapper(self) -> ColourMapper:

@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import torch.nn.functional as F
 from PIL import Image
+from torch import Tensor
 
 from inkmill import images
 from inkmill.errors import InkmillError, blame
-from inkmill.labels import canvas, drawings, lines, palettes, regions
+from inkmill.labels import canvas, drafts, drawings, lines, regions
 from inkmill.labels.colour_maps import ColourMapper
 from inkmill.networks.characters import CharacterArchitecture
+from inkmill.networks.flats import figure
 from inkmill.pipelines.plan import Inputs, Plan
-
-_DRAFT_COLOURS = 4
 
 
 def read(
@@ -39,7 +40,7 @@ def read(
 
 
 def complete(
-    plan: Plan, architecture: CharacterArchitecture, mapper: ColourMapper | None, draft: Callable[[], Image.Image]
+    plan: Plan, architecture: CharacterArchitecture, mapper: ColourMapper | None, draft: Callable[[], Tensor]
 ) -> Plan:
     """With a `mapper`, an image on its own keeps its colours."""
     inputs, side, transparent = plan.inputs, architecture.size, architecture.generator.channels == 4
@@ -47,8 +48,7 @@ def complete(
     if mapper and inputs.image is not None and inputs.names == ["image"]:
         flats = canvas.flat(mapper.colour_map(inputs.image), side, transparent)
     if strokes is None:
-        drawn = flats or _flattened(draft(), lines.detail_for(side), transparent)
-        strokes, flats = _lines_of(drawn, side), canvas.flat(drawn, side, transparent)
+        strokes = _lines_of(flats, side) if flats else _outline(draft(), side)
     return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
 
 
@@ -62,9 +62,6 @@ def _lines_of(picture: Image.Image, side: int) -> lines.Lines:
     return lines.fitted(lines.extract(picture, lines.detail_for(side)), side)
 
 
-def _flattened(draft: Image.Image, side: int, transparent: bool) -> Image.Image:
-    """A small, soft draft as a few flat colours with sharp edges."""
-    large = canvas.flat(draft.resize((side, side), Image.Resampling.BICUBIC), side, transparent)
-    if not large.getbbox():
-        return large
-    return ColourMapper(palettes.Spec(None, _DRAFT_COLOURS).colours([large], "oklab"), "oklab").colour_map(large)
+def _outline(draft: Tensor, side: int) -> lines.Lines:
+    large = F.interpolate(draft.cpu(), scale_factor=drafts.ZOOM, mode="bicubic")
+    return lines.fitted(drafts.outline(large[0, :3].permute(1, 2, 0).numpy(), figure(large)[0, 0].numpy() > 0.5), side)

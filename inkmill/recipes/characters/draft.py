@@ -23,8 +23,7 @@ from inkmill.recipes.configs import FlatsConfig
 
 _FITTED = 1024
 SHAPE_SHARE, COLOUR_SHARE = 3 / 8, 1 / 4  # Of z. The rest stays free.
-JITTER = 0.3
-LOSS_SIDE = 32
+JITTER = 0.3  # Of an anchored number is noise, which fills the gaps between the pictures.
 
 
 def _descriptions(pictures: Tensor) -> list[Tensor]:
@@ -77,5 +76,5 @@ class DraftStage(GeneratorStage):
 
     def generate(self, batch: Batch) -> Terms:
         fake, label = self.objective.draw(batch)
-        anchor = F.l1_loss(shrunk(fake, LOSS_SIDE), shrunk(batch.real, LOSS_SIDE))
+        anchor = F.l1_loss(fake, batch.real)
         return self.objective.judge(batch, fake, label) | {"anchor": anchor}
