@@ -7,8 +7,10 @@ import copy
 import importlib
 import sys
 import warnings
+from unittest.mock import patch
 
 import torch
+from torch.utils import cpp_extension
 
 from benchmarks import material
 from benchmarks.contestant import Stopwatch
@@ -18,6 +20,9 @@ def main(work: str, checkout: str) -> None:
     stopwatch = Stopwatch()
     warnings.simplefilter("ignore")
     sys.path.insert(0, checkout)
+    # It imports its kernels by name once they are built. Unless they are listed, it falls back to slow operators.
+    build = cpp_extension.load
+    patch.object(cpp_extension, "load", lambda name, **k: sys.modules.setdefault(name, build(name, **k))).start()
     networks, losses = (importlib.import_module(f"training.{name}") for name in ("networks", "loss"))
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     torch.backends.cudnn.benchmark = True
