@@ -15,6 +15,7 @@ import numpy as np
 
 from benchmarks import material
 from benchmarks.contestant import Contestant
+from inkmill.launch import LEAN_HEAP
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ WORKS = {
 
 
 def compare(name: str, scratch: Path, peers: Path | None, rounds: int, precision: str) -> dict[str, Any]:
-    work = WORKS[name]
+    work, variables = WORKS[name], LEAN_HEAP if name == "refine" else {}  # As where users refine.
     with ExitStack() as stack:
-        sides = {"inkmill": stack.enter_context(Contestant("benchmarks.ours", name, scratch, precision))}
+        sides = {"inkmill": stack.enter_context(Contestant("benchmarks.ours", name, scratch, precision, **variables))}
         if peers and (checkout := (peers / work.checkout).absolute()).is_dir():
             sides["peer"] = stack.enter_context(Contestant(f"benchmarks.{work.peer}", name, scratch, checkout))
         # Sides take turns, so that a change in the machine's speed meets both.

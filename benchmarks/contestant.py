@@ -11,13 +11,14 @@ from typing import Any, Self
 
 
 class Contestant:
-    def __init__(self, module: str, *arguments: object) -> None:
+    def __init__(self, module: str, *arguments: object, **variables: str) -> None:
         self.module = module
         self.process = subprocess.Popen(
             [sys.executable, "-B", "-m", module, *map(str, arguments)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=Path(__file__).parent.parent,
+            env=variables | os.environ,
             text=True,
         )
         self.facts = self._hear()

@@ -23,7 +23,7 @@ def gather(
     kind: Kind, preset: str | None = None, file: Path | None = None, overrides: Sequence[str] = ()
 ) -> list[dict[str, Any]]:
     """The layers of dotted keys that the user gave, weakest first."""
-    return [_preset(kind, preset) if preset else {}, _read(file) if file else {}, dict(map(_override, overrides))]
+    return [_preset(kind, preset) if preset else {}, _read(file) if file else {}, dict(map(override, overrides))]
 
 
 def resolve(kind: Kind, *layers: Mapping[str, Any]) -> RecipeConfig:
@@ -66,19 +66,23 @@ def _preset(kind: Kind, name: str) -> dict[str, Any]:
     return _read(PRESETS / kind / f"{name}.yaml")
 
 
-def _override(text: str) -> tuple[str, str | None]:
+def override(text: str) -> tuple[str, str | None]:
     key, equals, value = text.partition("=")
     if not equals:
         raise InkmillError(f"{text!r} is neither an option nor KEY=VALUE; write an override as weights.content=0.5")
-    return key.strip(), _scalar(value)
+    return key.strip(), scalar(value)
 
 
-def _scalar(text: str) -> str | None:
+def scalar(text: str) -> str | None:
     """Values stay text until their key's type reads them, so YAML's guesses (`1e-4`, `no`, `010`) play no part."""
     return None if text.strip().lower() in ("", "null", "none", "~") else text.strip()
 
 
 def _read(file: Path) -> dict[str, Any]:
+    return keys_of(compose(file), file)
+
+
+def compose(file: Path) -> yaml.Node:
     try:
         if file.stat().st_size > MAX_FILE_BYTES:
             raise InkmillError(f"{file} is larger than the limit of 64 KiB; give a YAML file of config keys")
@@ -87,11 +91,17 @@ def _read(file: Path) -> dict[str, Any]:
         raise InkmillError(f"cannot read {file} ({error.strerror}); check the path") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InkmillError(f"{file}, line {line}: {error.problem}; write `key: value`, indented by spaces") from None
+        raise InkmillError(
+            f"{file}, line {line}: {error.problem}; write `key: value`, with no tab or no-break space"
+        ) from None
     except yaml.YAMLError:
         raise InkmillError(f"{file} is not UTF-8 text; save it as UTF-8") from None
     if root is None:
-        raise InkmillError(f"{file} holds no keys; write some as `key: value`, or leave --config out")
+        raise InkmillError(f"{file} holds no keys; write some as `key: value`")
+    return root
+
+
+def keys_of(root: yaml.Node, file: Path) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value, line in _leaves(root, file):
         if key in values:
@@ -103,7 +113,7 @@ def _read(file: Path) -> dict[str, Any]:
 def _leaves(node: yaml.Node, file: Path, path: tuple[str, ...] = ()) -> Iterator[tuple[str, str | None, int]]:
     line = node.start_mark.line + 1
     if isinstance(node, yaml.ScalarNode) and path:
-        yield ".".join(path), _scalar(node.value), line
+        yield ".".join(path), scalar(node.value), line
     elif isinstance(node, yaml.MappingNode) and len(path) < 2:
         for key, value in node.value:
             yield from _leaves(value, file, (*path, str(key.value)))

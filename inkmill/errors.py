@@ -16,6 +16,10 @@ class InkmillError(Exception):
         self.field = field
 
 
+class DivergedError(InkmillError):
+    """Training has stayed non-finite."""
+
+
 @contextmanager
 def blame(field: str) -> Iterator[None]:
     """Attribute the errors raised inside to `field`."""

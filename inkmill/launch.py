@@ -26,6 +26,9 @@ _PACKAGE = Path(__file__).parent
 APPLICATION = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 _PR_SET_CHILD_SUBREAPER = 36
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# glibc keeps the scraps beside aligned blocks in caches, where they stop freed tensors from merging, and refining takes
+# 200 MB more. It reads this only as a process starts. Small operations get slower, so training goes without.
+LEAN_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,11 @@ class Child:
 
     def failure(self, what: str) -> InkmillError:
         return InkmillError(f"{what} ended unexpectedly (exit status {self.process.returncode}); see {self.log}")
+
+
+def restart_with_lean_heap() -> None:
+    if not LEAN_HEAP.keys() & os.environ.keys():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, **LEAN_HEAP})
 
 
 def entry_point(module: str, *arguments: str) -> list[str]:

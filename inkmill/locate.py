@@ -2,34 +2,15 @@
 
 import os
 import re
-import sys
-from dataclasses import dataclass
 from pathlib import Path
-
-from pydantic import BaseModel
 
 from inkmill import storage
 from inkmill.errors import InkmillError
+from inkmill.located import Located
 
 # A name is also a folder, a part of a URL and MLflow's key, where `/`, `@` and `:` have meanings.
 NAME = r"\w[\w.\- ]{0,79}(?<! )"
 _REGISTERED = re.compile(rf"(?P<name>{NAME})(?:/(?P<version>[0-9]{{1,9}})|@(?P<alias>[\w-]+))?")
-
-
-class _Glance(BaseModel):
-    kind: str
-
-
-@dataclass(frozen=True)
-class Located:
-    folder: Path
-    name: str
-    version: str | None = None  # In the registry.
-
-    @property
-    def draws_characters(self) -> bool:
-        """A glance at the manifest, without PyTorch."""
-        return storage.read_manifest(self.folder, _Glance, sys.maxsize, "model bundle").kind == "characters"
 
 
 def require_name(name: str) -> None:

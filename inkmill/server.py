@@ -12,7 +12,8 @@ from pydantic import BaseModel
 
 from inkmill import launch, pretrained, storage
 from inkmill.errors import InkmillError
-from inkmill.locate import Located, locate
+from inkmill.locate import locate
+from inkmill.located import Located
 
 READY = Path("ready")  # The child makes this in its scratch folder once every model answers.
 _START_SECONDS = 300
@@ -69,7 +70,7 @@ def serving(models: Sequence[str], host: str, port: int) -> Iterator[Server]:
     if any(model.draws_characters for model in order.models):
         # The cluster has its own home and no network. Without these weights, only a request that needs them fails.
         with suppress(InkmillError):
-            variables[pretrained.VARIABLE] = str(pretrained.find_vgg())
+            variables[pretrained.VGG_VARIABLE] = str(pretrained.find_vgg())
     with launch.child(launch.entry_point("serving", order.model_dump_json()), log, variables=variables) as child:
         from inkmill import bundle
         from inkmill.networks.characters import CharacterModel

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
@@ -20,6 +21,12 @@ _PARTIAL = ".partial-"
 
 def home() -> Path:
     return Path(os.environ.get("INKMILL_HOME") or "~/.inkmill").expanduser().absolute()
+
+
+def typed_path(text: str) -> Path:
+    """An accent can be stored in two ways that look the same, and a text file and a folder may differ in it."""
+    forms = [Path(own).expanduser() for own in (text, normalize("NFC", text), normalize("NFD", text))]
+    return next(filter(Path.exists, forms), forms[0])
 
 
 def _beside(path: Path) -> Path:

@@ -12,7 +12,7 @@ from urllib.parse import quote, urlsplit
 
 from inkmill import storage
 from inkmill.errors import InkmillError, suggest
-from inkmill.locate import Located
+from inkmill.located import Located
 
 # MLflow reads these as it loads. By default it reports to outside hosts, and waits four minutes for a dead server.
 for _name, _value in {
@@ -37,6 +37,10 @@ logging.getLogger("mlflow").setLevel(logging.ERROR)
 
 EXPERIMENT = "inkmill"
 _PARENT = "mlflow.parentRunId"
+
+
+def _parameters(values: Mapping[str, Any]) -> list[Param]:
+    return [Param(key, str(value)) for key, value in values.items()]
 
 
 class Tracking:
@@ -72,7 +76,7 @@ class Tracking:
                     artifacts = None if served else (storage.home() / "artifacts").as_uri()
                     experiment_id = self.client.create_experiment(EXPERIMENT, artifacts)
             run_id: str = self.client.create_run(experiment_id, run_name=name).info.run_id
-            self.client.log_batch(run_id, params=[Param(key, str(value)) for key, value in parameters.items()])
+            self.client.log_batch(run_id, params=_parameters(parameters))
         self.continue_run(run_id, tags)
         return run_id
 
@@ -81,12 +85,14 @@ class Tracking:
             experiment_id = self.client.get_run(run_id).info.experiment_id
             return [run.info for run in self.client.search_runs([experiment_id], f"tags.`{_PARENT}` = '{run_id}'")]
 
-    def child_run(self, run_id: str, name: str) -> str:
+    def child_run(self, run_id: str, name: str, parameters: Mapping[str, Any] = {}) -> str:
         """The run of this name under another, which is made if there is none."""
         known = [child for child in self.children(run_id) if child.run_name == name]
         with self._explained():
             experiment_id = self.client.get_run(run_id).info.experiment_id
             child = known[0] if known else self.client.create_run(experiment_id, None, {_PARENT: run_id}, name).info
+            if parameters:
+                self.client.log_batch(child.run_id, params=_parameters(parameters))
             return str(child.run_id)
 
     def continue_run(self, run_id: str, tags: Mapping[str, Any]) -> None:
@@ -107,9 +113,9 @@ class Tracking:
         with self._explained():
             self.client.log_batch(run_id, metrics, tags=alarms[-1:])
 
-    def log_samples(self, run_id: str, file: Path) -> None:
+    def log_file(self, run_id: str, file: Path, folder: str | None = None) -> None:
         with self._explained():
-            self.client.log_artifact(run_id, str(file), "samples")
+            self.client.log_artifact(run_id, str(file), folder)
 
     def end_run(self, run_id: str, status: str) -> None:
         with self._explained():

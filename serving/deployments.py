@@ -8,6 +8,7 @@ from ray import serve
 from ray.serve.handle import DeploymentHandle
 
 from cluster.local import private_cluster
+from inkmill.launch import LEAN_HEAP
 from inkmill.server import READY, Order
 from serving.api import build_api
 from serving.replica import Replica
@@ -35,13 +36,17 @@ def serve_until(stop: threading.Event, order: Order) -> None:
     parts = [("encoder", "refiner", "generator") if m.draws_characters else ("illustrator",) for m in order.models]
     with private_cluster() as machine:
         # Replicas take turns on the cores, so none reserves any. A GPU is shared in equal parts.
-        each = {"num_cpus": 0, "num_gpus": min(1, machine["GPU"]) * (1000 // sum(map(len, parts))) / 1000}
+        each: dict[str, Any] = {
+            "num_cpus": 0,
+            "num_gpus": min(1, machine["GPU"]) * (1000 // sum(map(len, parts))) / 1000,
+        }
         replicas = serve.deployment(Replica, ray_actor_options=each, **_QUICK_STOP)
+        lean = replicas.options(ray_actor_options=each | {"runtime_env": {"env_vars": LEAN_HEAP}})
         models = {
             model.name: {
-                part: replicas.options(name=f"{part}-{number}").bind(
-                    model, int(machine["CPU"]), patient=part == "refiner"
-                )
+                part: (lean if part == "refiner" else replicas)
+                .options(name=f"{part}-{number}")
+                .bind(model, int(machine["CPU"]), patient=part == "refiner")
                 for part in parts[number]
             }
             for number, model in enumerate(order.models)

@@ -12,7 +12,7 @@ from PIL import Image
 import inkmill
 from inkmill import images
 from inkmill.errors import InkmillError
-from inkmill.locate import Located
+from inkmill.located import Located
 from inkmill.pipelines import latents
 
 

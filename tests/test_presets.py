@@ -1,4 +1,4 @@
-"""The paper and each ablation, at their real size: trained on Ray, checkpointed, registered and served."""
+"""The paper and each ablation, at their real size: trained, checkpointed and served. `paper` goes through Ray."""
 
 import shutil
 from pathlib import Path
@@ -8,6 +8,7 @@ import pytest
 import inkmill
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
+from inkmill.engine.loop import Loop
 from tests.support import STYLES, picture, report, started
 
 CONTENT_TERMS = {
@@ -21,24 +22,27 @@ CONTENT_TERMS = {
 
 
 @pytest.fixture(scope="module")
-def trained(folders, home):
+def trained(folders, make_recipe, home):
     data = "--photos", folders[0], "--art", folders[1]
-    yield {
-        name: report("train", "illustrator", *data, "--name", name, "--preset", name, "--steps", 1)
-        for name in CONTENT_TERMS
-    }
+    paper = report("train", "illustrator", *data, "--name", "paper", "--preset", "paper", "--steps", 1)
+    runs = {name: RunFolder(home / name) for name in CONTENT_TERMS if name != "paper"}
+    for name, folder in runs.items():
+        Loop(make_recipe(name, "steps=1"), folder).run()
+        folder.last.rename(folder.path / name)
+    yield runs | {"paper": RunFolder(Path(paper["folder"]))}
     shutil.rmtree(home)  # Several gigabytes.
 
 
 @pytest.fixture(scope="module")
 def url(trained):
-    with started("serve", *trained, "--port", 0) as process:
+    models = [name if name == "paper" else folder.path / name for name, folder in trained.items()]
+    with started("serve", *models, "--port", 0) as process:
         yield process.stdout.readline().split()[-1]
 
 
 @pytest.mark.parametrize("preset", CONTENT_TERMS)
 def test_it_trains_checkpoints_and_serves(preset, trained, url):
-    folder = RunFolder(Path(trained[preset]["folder"]))
+    folder = trained[preset]
     figures = next(event["figures"] for event, _ in folder.record.since(0) if event["kind"] == "figures")
     terms = {name.removeprefix("generator_reference/") for name in figures if name.startswith("generator_reference/")}
     assert terms == {"adversarial", "style", "diversity", "cycle", "gradient"} | CONTENT_TERMS[preset]

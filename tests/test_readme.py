@@ -1,5 +1,6 @@
 """The README's commands, run as written from an installed wheel, on a short budget."""
 
+import csv
 import os
 import re
 import shlex
@@ -33,10 +34,10 @@ def wheel_bin(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
-def test_the_readmes_commands_work(wheel_bin, tmp_path):
+def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
     cwd, port = tmp_path / "studio", str(launch.free_port())
-    write_pictures(cwd / "photos", 4)
-    write_pictures(cwd / "art" / "beatrix-potter", 4, first_seed=9)
+    write_pictures(cwd / "photos", 50)
+    write_pictures(cwd / "art" / "beatrix-potter", 50, first_seed=50)
     write_creatures(cwd / "cast", 4)
     picture(0).save(cwd / "holiday.jpg")
     doodle().save(cwd / "doodle.png")
@@ -59,6 +60,8 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path):
                 subprocess.run(words + ["--steps", "3"] * (words[1] == "train"), check=True, **where)
         for block in re.findall(r"```python\n(.*?)```", README, re.S):
             subprocess.run(["python", "-c", block.replace("8000", port)], check=True, **where)
+    (table,) = home.glob("sweeps/trial/1/trials.csv")
+    assert len({row["score"] for row in csv.DictReader(table.read_text().splitlines())}) == 4
     for result in ("drawn/holiday.png", "served.png", "python.png"):
         assert Image.open(cwd / result).size == picture(0).size
     assert Image.open(cwd / "creature.png").tobytes() == Image.open(cwd / "drawn" / "0.png").tobytes()

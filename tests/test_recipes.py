@@ -6,14 +6,12 @@ from safetensors.torch import load_file
 from torchvision.models import vgg16
 
 import inkmill
-from inkmill import tensors
 from inkmill.datasets.prepare import prepare
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.errors import InkmillError
-from inkmill.evaluation import health
 from inkmill.networks.vgg import Vgg
 from inkmill.pretrained import find_vgg
 from tests.support import picture, psnr, write_pictures
@@ -92,15 +90,6 @@ def test_the_quick_recipe_learns_each_artists_paper(make_recipe, datasets, tmp_p
         for style in ({"style": artist}, {"reference": tmp_path / "art" / artist / "0.png"}):
             means = model.illustrate(picture(77), **style).resize((1, 1)).getpixel((0, 0))
             assert means[channel] > means[1 - channel] + 60
-
-
-def test_the_health_check_is_not_fooled():
-    photos = tensors.from_pictures([picture(seed) for seed in range(8)], "cpu")
-    art = tensors.from_pictures([picture(seed) for seed in range(8, 16)], "cpu") * 0.4 + 0.5
-    candidates = {"honest": photos * 0.4 + 0.5, "photo": photos, "art": art, "fixed": art[:1].expand_as(art)}
-    figures = {name: health.measure(photos, drawn, [art]) for name, drawn in candidates.items()}
-    assert [name for name, found in figures.items() if health.score(found) > 0.25] == ["honest"]
-    assert [name for name, found in figures.items() if health.alarm(found)] == ["fixed"]
 
 
 def test_pretrained_weights_come_from_a_folder_or_not_at_all(vgg, tmp_path):

@@ -1,6 +1,7 @@
 """Sharing out the machine and running the workers on Ray Train."""
 
 from pathlib import Path
+from uuid import uuid4
 
 from ray.train import RunConfig, ScalingConfig
 from ray.train.torch import TorchConfig, TorchTrainer
@@ -32,12 +33,15 @@ def drive(folder: RunFolder) -> None:
     asked = Job.read(folder).resources
     # Without a dashboard Ray Train logs a harmless warning every second. A worker's failure still reaches us.
     with recorded_errors(folder), private_cluster(least_cpus=asked.workers, echo_workers=False) as machine:
-        each = share_out(asked, machine)
-        TorchTrainer(
-            work,
-            train_loop_config={"folder": str(folder.path), "threads": each["CPU"]},
-            scaling_config=ScalingConfig(num_workers=asked.workers, use_gpu=each["GPU"] > 0, resources_per_worker=each),
-            torch_config=TorchConfig(timeout_s=900),
-            # The engine keeps the checkpoint. Ray's own folder is scratch, so it never resumes by itself.
-            run_config=RunConfig(name="run", storage_path=str(Path.cwd())),
-        ).fit()
+        fit(folder, asked.workers, share_out(asked, machine))
+
+
+def fit(folder: RunFolder, workers: int, each: dict[str, float]) -> None:
+    TorchTrainer(
+        work,
+        train_loop_config={"folder": str(folder.path), "threads": each["CPU"]},
+        scaling_config=ScalingConfig(num_workers=workers, use_gpu=each["GPU"] > 0, resources_per_worker=each),
+        torch_config=TorchConfig(timeout_s=900),
+        # The engine keeps the checkpoint. Ray's own folder is scratch, so it never resumes by itself.
+        run_config=RunConfig(name=uuid4().hex, storage_path=str(Path.cwd())),
+    ).fit()

@@ -13,7 +13,7 @@ from inkmill import recipes
 from inkmill.engine import chain
 from inkmill.engine.device import Compute, dedicate_process
 from inkmill.engine.folder import RunFolder
-from inkmill.errors import InkmillError
+from inkmill.errors import DivergedError, InkmillError
 from inkmill.runs.job import Job
 
 
@@ -23,15 +23,18 @@ def recorded_errors(folder: RunFolder) -> Iterator[None]:
     try:
         yield
     except InkmillError as error:
-        folder.record("error", message=str(error))
+        folder.record("error", message=str(error), diverged=isinstance(error, DivergedError))
         raise
 
 
 def work(assignment: dict[str, Any]) -> None:
-    folder = RunFolder(Path(assignment["folder"]))
+    train(RunFolder(Path(assignment["folder"])), ray.train.torch.get_device(), assignment["threads"])
+
+
+def train(folder: RunFolder, device: str | torch.device, threads: int) -> None:
     job = Job.read(folder)
     dedicate_process()
-    torch.set_num_threads(assignment["threads"])
+    torch.set_num_threads(threads)
     with recorded_errors(folder):
-        compute = Compute.choose(ray.train.torch.get_device(), job.config.precision)
+        compute = Compute.choose(device, job.config.precision)
         chain.run(job.config, partial(recipes.build, job.config, job.materials, compute), folder, folder.stop.exists)

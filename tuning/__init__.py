@@ -1,1 +1,1 @@
-"""Ray Tune's place in the import order: above `trainers`. It holds no search yet."""
+"""Ray Tune: the trials of a sweep, and the ready-made sweeps."""

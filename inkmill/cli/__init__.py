@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from inkmill import launch
-from inkmill.cli import data, demo, draw, models, serve, train
+from inkmill.cli import data, demo, draw, evaluate, models, serve, sweep, train
 from inkmill.cli.output import complain
 from inkmill.errors import InkmillError
 
@@ -24,6 +24,8 @@ app.command()(data.label)
 app.command()(draw.illustrate)
 app.command()(draw.generate)
 app.command()(draw.encode)
+app.command()(evaluate.evaluate)
+app.command()(sweep.sweep)
 app.command("import")(models.import_checkpoint)
 app.command()(serve.serve)
 app.command()(serve.ui)
@@ -36,6 +38,8 @@ def _interrupt(_: int) -> NoReturn:
 
 
 def main() -> None:
+    if sys.argv[1:2] == ["generate"] and any(word.startswith("--steps") for word in sys.argv):
+        launch.restart_with_lean_heap()
     try:
         with launch.on_signals(_interrupt):
             status = app(sys.argv[1:] or ["--help"], prog_name="inkmill", standalone_mode=False)

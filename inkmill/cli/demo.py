@@ -10,6 +10,7 @@ CHARACTERS = "inkmill-demo-characters"
 _ILLUSTRATOR_SHARE = 5 / 9
 # A critic of perfectly flat art would talk the generator out of the photos' colours.
 _KEYS = {"weights.colour": 12.0}
+_SCORING = {"assessments": 4}
 
 
 def demo(
@@ -30,8 +31,10 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)
     folder, first = storage.home() / "demo", minutes * _ILLUSTRATOR_SHARE
     requests = [
-        Request(NAME, IllustratorData(*material.write(folder)), [_KEYS, {"minutes": first}], abandon=True),
-        Request(CHARACTERS, CharacterData(cast.write(folder)), [{}, {"minutes": minutes - first}], abandon=True),
+        Request(NAME, IllustratorData(*material.write(folder)), [_KEYS, _SCORING | {"minutes": first}], abandon=True),
+        Request(
+            CHARACTERS, CharacterData(cast.write(folder)), [{}, _SCORING | {"minutes": minutes - first}], abandon=True
+        ),
     ]
     outcomes = []
     for request in requests:

@@ -40,6 +40,8 @@ class Display:
                 note(f"{source}: {manifest.pictures} pictures, {manifest.held_out} of them held out")
             case {"kind": "labelling", "done": done, "total": total}:
                 self.show("Labelling", done / total, f"{done} of {total} pictures")
+            case {"kind": "trials", "ended": ended, "running": running, "total": total}:
+                self.show("Sweeping", ended / total, f"{ended} of {total} trials have ended, {running} running")
             case {"kind": "start", "stage": stage, "step": step, "workers": workers, "compute": compute}:
                 self.start, self.title = event["total"], f"Training the {stage}" if stage else "Training"
                 note(f"{self.title} from step {step} on {workers} worker{'s' * (workers > 1)} ({compute})")

@@ -72,8 +72,8 @@ def characters(
     """Learn to draw characters from a seed, a sketch, a colour map or a picture."""
     from inkmill.runs.data import CharacterData
 
-    own: dict[Any, Path] = {label: path for label, path in (("sketch", sketches), ("colors", colors)) if path}
-    _train(CharacterData(images, unlabelled, own), context.params, f"generate {shlex.quote(name)} --count 8")
+    data = CharacterData.of(images, unlabelled, sketches, colors)
+    _train(data, context.params, f"generate {shlex.quote(name)} --count 8")
 
 
 def _train(data: IllustratorData | CharacterData, asked: dict[str, Any], next_command: str) -> None:

@@ -57,16 +57,18 @@ class Cast:
     def training_with(self, *labels: Label) -> list[int]:
         return [index for index in self.training if self.has(index, *labels)]
 
-    def held_out_with(self, *labels: Label) -> list[int]:
-        """Where none is held out, training pictures stand in."""
-        return [index for index in self.manifest.held_out if self.has(index, *labels)] or self.training_with(*labels)
+    def picture(self, index: int) -> Image.Image:
+        return self._pixels[3 * index]
+
+    def lines(self, index: int) -> Image.Image:
+        return self._pixels[3 * index + 1]
 
     def __getitem__(self, index: int) -> Character:
         return Character(*(self._pixels[3 * index + plane] for plane in range(3)))
 
     def sample_picture(self, chance: np.random.Generator) -> Image.Image:
         """Any training picture, labelled or not, half the time mirrored."""
-        picture = self._pixels[3 * sampler.pick(chance, self.training)]
+        picture = self.picture(sampler.pick(chance, self.training))
         return ImageOps.mirror(picture) if chance.random() < 0.5 else picture
 
     def sample(self, chance: np.random.Generator, indices: list[int]) -> tuple[int, Character]:

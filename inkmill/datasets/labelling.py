@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
+from itertools import repeat
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -55,7 +56,7 @@ def label(
         entries = {label: stack.enter_context(sources.entries(source)) for label, source in own.items()}
         matched = {label: _match(pictures, entries[label], own[label], watch) for label in own}
         labeller = _Labeller(config, pictures, unlabelled, matched)
-        target = storage.home() / "datasets" / f"cast-{labeller.digest[:24]}-v{cast.FORMAT}"
+        target = storage.home() / "datasets" / f"{labeller.family}-{labeller.digest[:24]}-v{cast.FORMAT}"
         with storage.locked(target.with_suffix(".lock"), wait=True):
             if not target.exists():
                 labeller.write(target, watch)
@@ -104,6 +105,8 @@ class _Labeller:
             [(label, i, _digest(own[label][i])) for label in sorted(own) for i in own[label]],
         ]
         self.digest = hashlib.sha256(ascii(ingredients).encode()).hexdigest()
+        # Casts of one family differ only in their palettes.
+        self.family = f"cast-{hashlib.sha256(ascii([ingredients[0], *ingredients[2:]]).encode()).hexdigest()[:24]}"
 
     def write(self, target: Path, watch: Watcher) -> None:
         manifest = self._manifest()
@@ -114,6 +117,9 @@ class _Labeller:
                 extra = self.unlabelled if index >= self.count else None
                 yield extra[index - self.count] if extra else self.pictures[index]
 
+        relative = next(target.parent.glob(f"{self.family}-*-v{cast.FORMAT}"), None)
+        known = map(Cast(relative).lines, range(manifest.count)) if relative else repeat(None)
+
         def planes(characters: Iterator[Character]) -> Iterator[Image.Image]:
             for done, character in enumerate(characters, 1):
                 watch({"kind": "labelling", "done": done, "total": manifest.count})
@@ -121,7 +127,7 @@ class _Labeller:
 
         with storage.whole_folder(target) as folder, ThreadPoolExecutor(THREADS) as pool:
             make = partial(self._make, transparent=manifest.transparent, mapper=mapper)
-            made = pool.map(make, range(manifest.count), sourced(), buffersize=64)
+            made = pool.map(make, range(manifest.count), sourced(), known, buffersize=64)
             pixels.write(folder, planes(made))
             storage.write_manifest(folder, manifest)
 
@@ -146,11 +152,15 @@ class _Labeller:
             labelled={"sketch": sketched, "colors": everyone if self.spec else []},
         )
 
-    def _make(self, index: int, picture: Image.Image, transparent: bool, mapper: ColourMapper) -> Character:
+    def _make(
+        self, index: int, picture: Image.Image, known: Image.Image | None, transparent: bool, mapper: ColourMapper
+    ) -> Character:
         side = self.config.size
         placed = canvas.place(picture, side, transparent)
         strokes, classes = np.zeros((side, side), bool), Image.new("L", (side, side))
-        if entry := self.own.get("sketch", {}).get(index):
+        if known:
+            strokes = np.asarray(known)
+        elif entry := self.own.get("sketch", {}).get(index):
             with about(f"the sketch {entry.name}"):
                 strokes = lines.fitted(drawings.read(_decode(entry, picture)), side)
         elif self.method and index < self.count:

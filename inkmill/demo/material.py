@@ -3,7 +3,7 @@
 All emojis designed by OpenMoji, the open-source emoji and icon project. Licence: CC BY-SA 4.0.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -62,17 +62,23 @@ def photo(name: str) -> Image.Image:
     return images.decode((files("skimage") / "data" / name).read_bytes())
 
 
+def views(chance: np.random.Generator, each: int) -> Iterator[tuple[str, Image.Image]]:
+    """Square parts of each photo, with a stem for each."""
+    for name in _TRAINED_ON:
+        whole = photo(name)
+        for number in range(each):
+            side = min(whole.size) * chance.uniform(0.5, 1)
+            left, top = (chance.uniform(0, length - side) for length in whole.size)
+            box = (left, top, left + side, top + side)
+            yield f"{Path(name).stem}-{number}", whole.resize((_PAGE, _PAGE), Image.Resampling.LANCZOS, box)
+
+
 def write(folder: Path) -> tuple[Path, Path]:
     """The folders of photos and of art. They come out the same every time."""
     chance = np.random.default_rng(0)
     (folder / "photos").mkdir(parents=True, exist_ok=True)
-    for name in _TRAINED_ON:
-        whole = photo(name)
-        for number in range(_VIEWS_A_PHOTO):
-            side = min(whole.size) * chance.uniform(0.5, 1)
-            left, top = (chance.uniform(0, length - side) for length in whole.size)
-            view = whole.resize((_PAGE, _PAGE), Image.Resampling.LANCZOS, (left, top, left + side, top + side))
-            view.save(folder / "photos" / f"{Path(name).stem}-{number}.jpg", quality=95)
+    for stem, view in views(chance, _VIEWS_A_PHOTO):
+        view.save(folder / "photos" / f"{stem}.jpg", quality=95)
     fonts = [emoji_font(size) for size in (150, 130, 110)]
     for style, finish in STYLES.items():
         (folder / "art" / style).mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,8 @@ class EngineConfig(Settings):
     precision: Precision = "auto"
     checkpoint_minutes: PositiveFloat = 2
     patience_steps: PositiveInt = 20  # How many non-finite updates in a row end the run.
+    assessments: PositiveInt = 10  # Over the budget.
+    assess_steps: PositiveInt = 50  # The fewest between two.
 
     @property
     def stages(self) -> dict[str, float]:
@@ -38,7 +40,9 @@ class EngineConfig(Settings):
         return {"": 1}
 
     def of_stage(self, stage: str) -> Self:
-        return self.model_copy(update={"minutes": self.minutes and self.minutes * self.stages[stage]})
+        share = self.stages[stage]
+        own = {"minutes": self.minutes and self.minutes * share, "assessments": max(1, round(self.assessments * share))}
+        return self.model_copy(update=own)
 
     def progress(self, steps: int, seconds: float) -> float:
         """The share of the budget that is spent."""
@@ -46,7 +50,18 @@ class EngineConfig(Settings):
 
 
 # What a resumed run may change. Every other key defines the model that the checkpoint holds.
-FREE_ON_RESUME = frozenset({"steps", "minutes", "micro_batch", "precision", "checkpoint_minutes", "patience_steps"})
+FREE_ON_RESUME = frozenset(
+    {
+        "steps",
+        "minutes",
+        "micro_batch",
+        "precision",
+        "checkpoint_minutes",
+        "patience_steps",
+        "assessments",
+        "assess_steps",
+    }
+)
 
 
 def require_same_run(before: dict[str, Any], now: dict[str, Any], data_before: str, data_now: str) -> None:

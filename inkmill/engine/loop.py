@@ -20,10 +20,7 @@ from inkmill.engine.record import Reporter
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer, under
 
-# A model is assessed each tenth of its budget, or each ten minutes if that is sooner, but never for a handful of steps.
-ASSESSMENTS = 10
-ASSESS_SECONDS = 600
-ASSESS_MIN_STEPS = 50
+ASSESS_SECONDS = 600  # However long the budget, a model is assessed at least this often.
 
 
 class Loop:
@@ -68,7 +65,9 @@ class Loop:
                     reported = ledger.seconds
                     self._report_figures()
                 if self._assessment_is_due():
+                    began = time.monotonic()
                     self._assess()
+                    origin += time.monotonic() - began  # Or a trial that met a cold cache would train for less.
                 if ledger.seconds - saved >= 60 * self.config.checkpoint_minutes:
                     saved = ledger.seconds
                     self._save()
@@ -95,17 +94,16 @@ class Loop:
         self._pending.clear()
 
     def _assessment_is_due(self) -> bool:
-        steps, seconds = (
-            self.trainer.steps - self.ledger.assessed_step,
-            self.ledger.seconds - self.ledger.assessed_seconds,
-        )
-        return steps >= ASSESS_MIN_STEPS and (
-            self.config.progress(steps, seconds) >= 1 / ASSESSMENTS or seconds >= ASSESS_SECONDS
+        config, ledger = self.config, self.ledger
+        before, now = config.progress(ledger.assessed_step, ledger.assessed_seconds), self._progress()
+        passed_a_mark = int(now * config.assessments) > int(before * config.assessments)
+        return self.trainer.steps - ledger.assessed_step >= config.assess_steps and (
+            passed_a_mark or ledger.seconds - ledger.assessed_seconds >= ASSESS_SECONDS
         )
 
     def _assess(self) -> Assessment:
         step, ledger = self.trainer.steps, self.ledger
-        with torch.no_grad(), self.recipe.compute.autocast():
+        with torch.no_grad():
             found = self.recipe.assess(self.trainer.average)
         images.save_png(found.samples, self.folder.samples(step))
         figures = {f"held_out/{name}": value for name, value in (found.figures | {"score": found.score}).items()}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from inkmill.engine.recipe import Phase, Recipe
 from inkmill.engine.team import Team
-from inkmill.errors import InkmillError
+from inkmill.errors import DivergedError
 
 
 class Trainer:
@@ -89,7 +89,7 @@ class Trainer:
         self._failures[phase.name] += 1
         if self._failures[phase.name] >= self.recipe.config.patience_steps:
             culprit = names[int(values.isfinite().int().argmin())]
-            raise InkmillError(
+            raise DivergedError(
                 f"training diverged: {phase.name}/{culprit} was not finite {self._failures[phase.name]} times in a "
                 f"row, up to step {self.steps}; train under a new name with a lower learning rate or weights"
             )

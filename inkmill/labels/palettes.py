@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from inkmill import images
+from inkmill import images, storage
 from inkmill.datasets import sampler
 from inkmill.errors import InkmillError, blame, suggest
 from inkmill.labels import palette_file
@@ -32,7 +32,7 @@ class Spec:
         with blame("palette"):
             counted = None if Path(text).is_file() else re.fullmatch(r"(.+):(-?[0-9]{1,9})", text)
             name = counted[1] if counted else text
-            file = LISTS.get(name.lower(), Path(name).expanduser())
+            file = LISTS.get(name.lower(), storage.typed_path(name))
             if counted and name.lower() == "learned":
                 listed = None
             elif file.is_file():

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from inkmill import images
+from inkmill import images, storage
 from inkmill.errors import InkmillError
 from inkmill.labels import lines
 
@@ -27,7 +27,7 @@ def weights_of(method: str) -> Path | None:
     """A METHOD is `default`, which has none, or a path: the original file, or the folder that `import` made of it."""
     if method == DEFAULT:
         return None
-    if method and (path := Path(method).expanduser()).exists():
+    if method and (path := storage.typed_path(method)).exists():
         return path
     if file := _FILES.get(method.lower()):
         raise InkmillError(f"{method} needs its weights; run `inkmill import {file} --out DIR`, and give DIR")

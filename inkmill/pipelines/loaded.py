@@ -4,7 +4,7 @@ from typing import Any
 
 from inkmill import bundle
 from inkmill.engine.device import Compute
-from inkmill.locate import Located
+from inkmill.located import Located
 
 
 class Loaded[M: bundle.Model]:

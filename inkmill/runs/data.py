@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from inkmill.datasets.dataset import joint_digest
 from inkmill.datasets.prepare import Watcher, open_or_prepare
@@ -34,6 +34,13 @@ class CharacterData:
     images: Path
     unlabelled: Path | None = None
     labels: Mapping[Label, Path] = field(default_factory=dict)  # The user's own.
+
+    @classmethod
+    def of(
+        cls, images: Path, unlabelled: Path | None = None, sketches: Path | None = None, colors: Path | None = None
+    ) -> Self:
+        own: dict[Label, Path | None] = {"sketch": sketches, "colors": colors}
+        return cls(images, unlabelled, {label: path for label, path in own.items() if path})
 
     def check(self, config: RecipeConfig) -> None:
         from inkmill.datasets import labelling

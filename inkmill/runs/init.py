@@ -1,7 +1,8 @@
 """`--init`: a run takes its networks' shapes, and their first weights, from another character model."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,13 @@ def shape_keys(folder: Path) -> dict[str, Any]:
     return {"recipe": "semanticgan", "multiplier": fitting[0], **keys}
 
 
-def require_kept(keys: Mapping[str, Any], given: Mapping[str, Any]) -> None:
-    for key in keys:
-        if str(given.get(key, keys[key])) != str(keys[key]):
+def reshaped(preset: Mapping[str, Any], keys: Mapping[str, Any], given: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """The preset with a model's shape `keys`, which no layer that the user has `given` may contradict."""
+    for layer, key in product(({"recipe": preset.get("recipe", keys["recipe"])}, *given), keys):
+        if str(layer.get(key, keys[key])) != str(keys[key]):
             mend = "leave out --preset" if key == "recipe" else f"leave out {key}"
-            raise InkmillError(f"the --init model has {key}={keys[key]}, not {given[key]}; {mend}, or --init")
+            raise InkmillError(f"the --init model has {key}={keys[key]}, not {layer[key]}; {mend}, or --init")
+    return {**(preset or {"sketch": "default"}), **keys}
 
 
 def keep(source: Path, copy: Path) -> None:

@@ -1,6 +1,7 @@
 """Copying a run's record to MLflow. The record is the truth, so a server that is down costs nothing but delay."""
 
 import time
+from abc import ABC, abstractmethod
 from itertools import batched, groupby
 
 from inkmill import storage
@@ -13,11 +14,28 @@ _EVERY_SECONDS = 5
 _AFTER_FAILURE_SECONDS = 60
 
 
-class Mirror:
+class Paced(ABC):
+    _next = 0.0
+
+    @abstractmethod
+    def catch_up(self) -> None: ...
+
+    def keep_up(self) -> str | None:
+        """Catch up now and then. Returns what went wrong, if anything did."""
+        if time.monotonic() >= self._next:
+            try:
+                self.catch_up()
+            except InkmillError as error:
+                self._next = time.monotonic() + _AFTER_FAILURE_SECONDS
+                return str(error)
+            self._next = time.monotonic() + _EVERY_SECONDS
+        return None
+
+
+class Mirror(Paced):
     def __init__(self, tracking: Tracking, run_id: str, folder: RunFolder) -> None:
         self.tracking, self.run_id, self.folder = tracking, run_id, folder
         self._cursor = folder.path / f"mirrored-{run_id}"
-        self._next = 0.0
 
     def catch_up(self) -> None:
         offset = int(self._cursor.read_text()) if self._cursor.exists() else 0
@@ -33,7 +51,7 @@ class Mirror:
         self.tracking.log(run_id, events)
         for event in events:
             if event["kind"] == "assessment":
-                self.tracking.log_samples(run_id, self.folder.of_stage(stage).samples(event["step"]))
+                self.tracking.log_file(run_id, self.folder.of_stage(stage).samples(event["step"]), "samples")
             elif stage and event["kind"] == "start":
                 self.tracking.continue_run(run_id, {})
             elif stage and event["kind"] == "end":
@@ -44,14 +62,3 @@ class Mirror:
             if child.status == "RUNNING":
                 self.tracking.end_run(child.run_id, status)
         self.tracking.end_run(self.run_id, status)
-
-    def keep_up(self) -> str | None:
-        """Catch up now and then. Returns what went wrong, if anything did."""
-        if time.monotonic() >= self._next:
-            try:
-                self.catch_up()
-            except InkmillError as error:
-                self._next = time.monotonic() + _AFTER_FAILURE_SECONDS
-                return str(error)
-            self._next = time.monotonic() + _EVERY_SECONDS
-        return None

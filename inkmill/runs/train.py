@@ -15,7 +15,7 @@ from inkmill.engine.folder import RunFolder
 from inkmill.engine.record import Event
 from inkmill.errors import InkmillError
 from inkmill.locate import locate, require_name
-from inkmill.pretrained import find_vgg
+from inkmill.pretrained import INCEPTION_VARIABLE, find_inception, find_vgg
 from inkmill.recipes import Materials
 from inkmill.recipes.configs import RecipeConfig
 from inkmill.runs import history
@@ -77,10 +77,7 @@ def settle(request: Request) -> Settled:
     if start:
         from inkmill.runs import init
 
-        keys = init.shape_keys(start)
-        for layer in ({"recipe": preset.get("recipe", keys["recipe"])}, *given):
-            init.require_kept(keys, layer)
-        preset = {**(preset or {"sketch": "default"}), **keys}
+        preset = init.reshaped(preset, init.shape_keys(start), given)
     settings = config.resolve(request.data.kind, preset, *given)
     request.resources.require_fit(settings)
     request.data.check(settings)
@@ -92,6 +89,7 @@ def train(request: Request, watch: Watcher) -> Outcome:
     settings = settle(request).config
     data, digest = request.data.prepare(settings, watch)
     vgg = find_vgg() if settings.needs_vgg else None
+    variables = worker_variables()
     with history.claim(request.name) as lock:
         settled = settle(request)
         settings, folder, resumed = settled.config, settled.folder, settled.resumed
@@ -114,7 +112,12 @@ def train(request: Request, watch: Watcher) -> Outcome:
         storage.sweep(folder.path)
         job.write(folder)
         folder.stop.unlink(missing_ok=True)
-        return _run(job, folder, lock, watch)
+        return _run(job, folder, lock, variables, watch)
+
+
+def worker_variables() -> dict[str, str]:
+    """What scoring needs, in a cluster that has another home and no network."""
+    return {"INKMILL_HOME": str(storage.home()), INCEPTION_VARIABLE: str(find_inception())}
 
 
 def _open_mirror(job: Job, folder: RunFolder) -> Mirror:
@@ -132,12 +135,12 @@ def _open_mirror(job: Job, folder: RunFolder) -> Mirror:
     return Mirror(tracking, run_id, folder)
 
 
-def _run(job: Job, folder: RunFolder, lock: int, watch: Watcher) -> Outcome:
+def _run(job: Job, folder: RunFolder, lock: int, variables: dict[str, str], watch: Watcher) -> Outcome:
     offset = folder.record.end()
     command = launch.entry_point("trainers", str(folder.path))
     signals: list[int] = []
     with launch.on_signals(signals.append):
-        with launch.child(command, folder.log, inherit=[lock]) as driver:
+        with launch.child(command, folder.log, inherit=[lock], variables=variables) as driver:
             watch({"kind": "notice", "text": "Starting Ray"})
             mirror = _open_mirror(job, folder)  # MLflow loads while Ray does.
             seen = _follow(driver, mirror, offset, signals, watch)

@@ -13,8 +13,7 @@ from inkmill import bundle
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Assessment, Phase, Terms
-from inkmill.evaluation import character_health
+from inkmill.engine.recipe import Phase, Terms
 from inkmill.losses.labels import label_terms
 from inkmill.losses.perceptual import Lpips
 from inkmill.networks.characters import CharacterModel, Input, encode, encoders_for, shrunk
@@ -82,17 +81,6 @@ class EncoderStage(Stage[Batch, nn.ModuleDict]):
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat()
-
-    def assess(self, model: nn.ModuleDict) -> Assessment:
-        side = self.generator.shape.size
-        characters = self.unseen(*self.config.labels)[: None if side <= 64 else character_health.SHOWN // 2]
-        real = shrunk(self._given("image", characters), side)
-        drawn = {
-            name: self.generator(encode(self.generator, model[name], self._given(name, characters)))[0]
-            for name in self.pools
-        }
-        figures = {f"likeness_from_{name}": character_health.likeness(real, own) for name, own in drawn.items()}
-        return character_health.assessment(figures, real, drawn["image"], [real, *drawn.values()])
 
     def export(self, model: nn.ModuleDict, folder: Path, provenance: dict[str, Any]) -> None:
         architecture = self.frozen.architecture.model_copy(update={"encoders": tuple(self.pools)})

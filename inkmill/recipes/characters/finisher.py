@@ -14,8 +14,7 @@ from inkmill import bundle
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Assessment, Phase, Terms
-from inkmill.evaluation import character_health
+from inkmill.engine.recipe import Phase, Terms
 from inkmill.labels import canvas, regions, strokes
 from inkmill.losses import adversarial
 from inkmill.networks import flats
@@ -84,10 +83,7 @@ class FinisherStage(Stage[Batch, Finisher]):
     def batch(self, step: int, samples: range) -> Batch:
         chances = [sampler.stream(self.config.seed, step, sample) for sample in samples]
         characters = [self.cast.sample(chance, self.pool)[1] for chance in chances]
-        return self._examples(chances, characters, min(CROP, self.config.size))
-
-    def _examples(self, chances: list[np.random.Generator], characters: list[Character], side: int) -> Batch:
-        whole = self.pictures([one.picture for one in characters])
+        whole, side = self.pictures([one.picture for one in characters]), min(CROP, self.config.size)
         style = self.frozen.style(self.frozen.encode("image", whole))
         parts = [self._example(*each, side) for each in zip(chances, characters, whole.cpu().split(1), strict=True)]
         picture, lines, filled, rough = (torch.cat(part).to(whole.device) for part in zip(*parts, strict=True))
@@ -126,14 +122,6 @@ class FinisherStage(Stage[Batch, Finisher]):
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat() | {"real": 1, "fake": 1}
-
-    def assess(self, model: Finisher) -> Assessment:
-        characters = self.unseen(*self.config.labels)[: 2 * character_health.SHOWN]
-        batch = self._examples([*map(np.random.default_rng, range(len(characters)))], characters, self.config.size)
-        real, drawn = batch.picture, model(batch.lines, batch.flats, batch.rough, batch.style)
-        figures = {"realism": character_health.realism(real, drawn), "likeness": character_health.likeness(real, drawn)}
-        sketches = (1 - 2 * batch.lines).expand(-1, 3, -1, -1)
-        return character_health.assessment(figures, real, drawn, [sketches, batch.flats, drawn, real])
 
     def export(self, model: Finisher, folder: Path, provenance: dict[str, Any]) -> None:
         shape, frozen = FinisherShape(size=self.config.size, width=self.config.finisher_width), self.frozen

@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import nn
 
-from inkmill import bundle
+from inkmill import bundle, images
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Assessment, Phase
-from inkmill.evaluation import character_health
+from inkmill.engine.recipe import Phase
+from inkmill.evaluation.exam import SHOWN, Rows
 from inkmill.losses import augment, labels
 from inkmill.losses.semanticgan import DICE_SETS, PATH_LENGTH_EVERY, R1_EVERY, Batch, Draw, Gauges, Objective
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel, shrunk
 from inkmill.networks.stylegan import Generator, Shape
 from inkmill.networks.stylegan_critics import ImageCritic, PairCritic
-from inkmill.recipes.characters.stage import ASSESSED, Stage, inherit
+from inkmill.pipelines.generate import Characters
+from inkmill.pipelines.plan import Inputs
+from inkmill.recipes.characters.stage import Stage, inherit
 from inkmill.recipes.configs import CharacterConfig
 
 
@@ -100,17 +103,17 @@ class GeneratorStage(Stage[Batch, Generator]):
         fixed = dict.fromkeys(("real", "fake", "pair_real", "pair_fake"), 1) | {"pair_r1": given["r1"]}
         return given | fixed | dict.fromkeys(("confidence", "augmentation", "length"), 0)
 
-    def assess(self, model: Generator) -> Assessment:
-        real = shrunk(self.pictures([one.picture for one in self.unseen()]), self.shape.size)
-        count = ASSESSED if self.shape.size <= 64 else character_health.SHOWN
-        z = torch.randn(count, self.shape.latent, generator=torch.Generator().manual_seed(0)).to(real.device)
-        parts = [model(model.spread(model.map(part)), labels=bool(self.config.label)) for part in z.split(4)]
-        drawn, logits = (torch.cat(own) for own in zip(*parts, strict=True))
-        rows = list(drawn.split(character_health.SHOWN))
-        if self.config.label:
-            colours = self.cast.palette if self.config.label == "colors" else [[255] * 3, [0] * 3]
-            rows.append((torch.tensor(colours).to(drawn) / 127.5 - 1)[logits.argmax(1)].permute(0, 3, 1, 2))
-        return character_health.assessment({"realism": character_health.realism(real, drawn)}, real, drawn, rows)
+    def more_rows(self, drawer: Characters) -> Rows:
+        """What the label branch draws for the same seeds."""
+        if not self.config.label:
+            return []
+        paper_and_ink = np.array([[255] * 3, [0] * 3], np.uint8)
+        colours, row = self.cast.palette if self.config.label == "colors" else paper_and_ink, []
+        for seed in range(min(SHOWN, self.exam.count)):
+            plan = drawer.plan(Inputs(), seed=seed)
+            classes = drawer.render(plan, drawer.tensor(plan.ws), None, labels=True)[1][0].argmax(0).cpu().numpy()
+            row.append(images.square(Image.fromarray(colours[classes]), max(128, self.shape.size)))
+        return [row]
 
     def export(self, model: Generator, folder: Path, provenance: dict[str, Any]) -> None:
         model.find_centre()

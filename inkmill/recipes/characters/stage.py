@@ -13,14 +13,13 @@ from inkmill import bundle, tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Recipe
+from inkmill.evaluation.characters import CharacterExam
 from inkmill.networks.characters import CharacterModel, sketch_plane
 from inkmill.recipes.configs import CharacterConfig, Label
+from inkmill.recipes.examined import MOST_COPIED, QUESTIONS, ExaminedRecipe
 
-ASSESSED = 32
 
-
-class Stage[Batch, Model: nn.Module](Recipe[Batch, Model]):
+class Stage[Batch, Model: nn.Module](ExaminedRecipe[Batch, Model]):
     config: CharacterConfig
 
     def __init__(self, config: CharacterConfig, cast: Cast, compute: Compute) -> None:
@@ -41,8 +40,12 @@ class Stage[Batch, Model: nn.Module](Recipe[Batch, Model]):
         """The average reaches back a tenth of the run so far, so a short run is not mostly its random start."""
         return min(self.config.ema_decay, step / (step + 10))
 
-    def unseen(self, *labels: Label) -> list[Character]:
-        return [self.cast[index] for index in sampler.spread(self.cast.held_out_with(*labels), ASSESSED)]
+    def set_exam(self) -> CharacterExam:
+        """Where none is held out, training pictures stand in."""
+        cast = self.cast
+        unseen = sampler.spread(cast.manifest.held_out or cast.training, QUESTIONS)
+        training = sampler.spread([index for index in cast.training if index not in unseen], MOST_COPIED)
+        return CharacterExam(cast.picture, unseen, training, self.compute.device)
 
     def pictures(self, pictures: Sequence[Image.Image]) -> Tensor:
         return tensors.from_pictures(pictures, self.compute.device, self.cast.channels)

@@ -1,0 +1,129 @@
+"""The files of a sweep and of its trials. They are the truth: the search, MLflow and the report all read them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from inkmill import storage
+from inkmill.engine.folder import RunFolder
+from inkmill.engine.record import Event
+from inkmill.sweeps.plan import DATA, Plan
+from inkmill.sweeps.space import Point
+
+FORMAT = 1
+
+type Status = Literal["finished", "stopped", "unfinished", "diverged", "failed"]
+
+
+class Sweep(BaseModel, frozen=True):
+    format: Literal[1] = 1
+    name: str
+    plan: Plan
+    prepared: dict[str, Path]  # By data option.
+    data_digest: str
+    judge: str  # What scores, in words.
+    run_id: str  # MLflow's.
+    exhausted: bool = False  # The space holds no more points.
+
+    @property
+    def examined(self) -> tuple[Path, ...]:
+        return tuple(self.prepared[key] for key in DATA[self.plan.train][0])
+
+
+class Trial(BaseModel, frozen=True):
+    number: int  # 0 has the defaults.
+    point: Point
+    status: Status = "unfinished"
+    reason: str | None = None
+    score: float | None = None  # A stopped trial has the last that training gave itself.
+    margin: float | None = None
+    seed_scores: list[float] = []
+    figures: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class TrialFolder:
+    path: Path
+
+    def read(self) -> Trial:
+        return Trial.model_validate_json((self.path / "trial.json").read_bytes())
+
+    def write(self, trial: Trial) -> None:
+        with storage.whole_file(self.path / "trial.json") as partial:
+            partial.write_text(trial.model_dump_json(indent=2), encoding="utf-8")
+
+    def update(self, **changes: object) -> None:
+        self.write(self.read().model_copy(update=changes))
+
+    def run(self, repeat: int) -> RunFolder:
+        return RunFolder(self.path / f"run-{repeat}")
+
+    def curve(self) -> list[tuple[float, float]]:
+        """The first run's progress and score at each assessment."""
+        return [point for event, _ in self.run(0).record.since(0) if (point := curve_point(event))]
+
+    @property
+    def outrun(self) -> Path:
+        """It exists once ASHA has asked the trial to end."""
+        return self.path / "outrun"
+
+    @property
+    def samples(self) -> Path:
+        return self.path / "samples.png"
+
+
+def curve_point(event: Event) -> tuple[float, float] | None:
+    return (event["total"]["progress"], event["figures"]["held_out/score"]) if event["kind"] == "assessment" else None
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    path: Path
+
+    def read(self) -> Sweep:
+        return storage.read_manifest(self.path, Sweep, FORMAT, "sweep")
+
+    def write(self, sweep: Sweep) -> None:
+        with storage.whole_file(self.path / storage.MANIFEST) as partial:
+            partial.write_text(sweep.model_dump_json(indent=2), encoding="utf-8")
+
+    def trial(self, number: int) -> TrialFolder:
+        return TrialFolder(self.path / "trials" / str(number))
+
+    def trials(self) -> list[Trial]:
+        found = [TrialFolder(file.parent).read() for file in self.path.glob("trials/*/trial.json")]
+        return sorted(found, key=lambda trial: trial.number)
+
+    def is_complete(self) -> bool:
+        sweep, trials = self.read(), self.trials()
+        begun = sweep.exhausted or len(trials) >= sweep.plan.count()
+        return begun and all(trial.status != "unfinished" for trial in trials)
+
+    @property
+    def stop(self) -> Path:
+        """While this file exists, the sweep is asked to save and end."""
+        return self.path / "stop"
+
+    @property
+    def init(self) -> Path:
+        """A copy of the bundle that every trial starts from."""
+        return self.path / "init"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "ray.log"
+
+    @property
+    def inputs(self) -> Path:
+        """What each trial's samples are drawn from."""
+        return self.path / "inputs.png"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def table(self) -> Path:
+        return self.path / "trials.csv"
