@@ -1,5 +1,6 @@
 """One trial: a run for each seed, each scored on the whole exam. PyTorch loads only in the trial's process."""
 
+import gc
 import traceback
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
@@ -35,6 +36,7 @@ def attempt(assignment: dict[str, Any]) -> None:
     except Exception as error:  # One trial's fault, such as a worker that is killed, must not end the others.
         (own.path / "error.txt").write_text(traceback.format_exc(), encoding="utf-8")
         outcome = {"status": "failed", "reason": f"{type(error).__name__}; see {own.path / 'error.txt'}"}
+    gc.collect()  # A recipe's phases refer back to it, and this process goes on to the next trial.
     if outcome:
         for checkpoint in own.path.rglob(own.run(0).checkpoint.name):
             checkpoint.unlink()

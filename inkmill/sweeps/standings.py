@@ -4,6 +4,7 @@ import math
 import shlex
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, get_args
 
 from inkmill.config import BUDGET_KEYS
@@ -42,11 +43,13 @@ class Standings:
 
     @property
     def beat_defaults(self) -> bool:
-        """Whether the winner leads them by more than the two intervals allow for."""
+        """Whether the winner leads them by more than the two intervals allow for, widened for the many tries."""
         if not (winner := self.winner):
             return False
         defaults = self._trials[0]
-        noise = math.hypot(winner.margin or 0, defaults.margin or 0)
+        quantile = NormalDist().inv_cdf
+        widening = quantile(0.025 / max(1, len(self._trials) - 1)) / quantile(0.025)  # Bonferroni's.
+        noise = widening * math.hypot(winner.margin or 0, defaults.margin or 0)
         return defaults.status != "finished" or (winner.score or 0) - (defaults.score or 0) > noise
 
     @property
@@ -61,9 +64,9 @@ class Standings:
             return f"The search did not beat the defaults, which score {scored(winner)}."
         if defaults.status != "finished":
             return f"Trial {winner.number} wins with {scored(winner)}. The defaults {defaults.status}."
-        if self.beat_defaults:
-            return f"Trial {winner.number} beat the defaults: {scored(winner)} against {scored(defaults)}."
         lead = f"{scored(winner)} against {scored(defaults)}"
+        if self.beat_defaults:
+            return f"Trial {winner.number} beat the defaults{' on one seed' * (len(winner.seed_scores) < 2)}: {lead}."
         return f"Trial {winner.number} leads the defaults, but within the noise: {lead}."
 
     def command(self, trial: Trial) -> str:
