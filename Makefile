@@ -14,8 +14,9 @@ setup: .venv/.ready
 demo: setup
 	$(BIN)/inkmill demo $(if $(MINUTES),--minutes $(MINUTES))
 
+# Much of a test's time is one process starting, so two files run at once. Idle threads must then not spin.
 test: setup
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

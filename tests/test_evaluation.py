@@ -96,9 +96,8 @@ class Cheat:
     def illustrate(self, photo, *, reference, domain):
         return self.answer(photo, reference)
 
-    def generate(self, **given):
-        ((way, value),) = given.items()
-        return self.answer(picture(value) if way == "seed" else value, None)
+    def generate(self, seed, sketch=None, colors=None):
+        return self.answer(sketch or colors or picture(seed), None)
 
     def describe(self):
         return {"inputs": ["seed", "sketch", "colors"]}

@@ -13,6 +13,8 @@ if __name__ == "__main__":
     launch.when_asked_to_stop(folder.stop.touch)
     local.isolate()
     os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
+    # Each trial brings new threads to a reused process, and glibc would keep a whole heap for each.
+    os.environ["MALLOC_ARENA_MAX"] = "1"
     from tuning.driver import drive
 
     drive(folder)

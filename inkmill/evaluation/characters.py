@@ -50,7 +50,7 @@ class CharacterExam(Exam[Characters]):
         self.scale = [distances.scale_of(*own) for own in zip(self.wanted[:2], sketches[:2], maps[:2], strict=True)]
         # A seed has no picture of its own to leave behind, so bare lines stand in.
         self.given = {"seed": self._place(sketches), "sketch": self._place(sketches), "colors": self._place(maps)}
-        self.art = self._place(self.judge.recall(others))
+        self.art = self.judge.recall(others)
         self.thumbs = thumbnails(self.real)
         self.gallery = Gallery(thumbnails(images.fit(read(index), 32) for index in training), self.thumbs)
 
@@ -64,8 +64,9 @@ class CharacterExam(Exam[Characters]):
         return [self._draw(drawer, way, number % self.count) for way, number in _SAMPLES]
 
     def _draw(self, drawer: Characters, way: str, number: int) -> Image.Image:
+        """Each sketch has its own seed, or all would get the same colours."""
         try:
-            return drawer.generate(**{way: self.inputs[way][number]})
+            return drawer.generate(**{"seed": number * (way == "sketch"), way: self.inputs[way][number]})
         except InkmillError:  # It is blank, or the model does not take it.
             return self.blank
 
@@ -86,7 +87,7 @@ class CharacterExam(Exam[Characters]):
         decibels = torch.tensor([*map(_psnr, self.real, drawn.get("image", ()), strict=False)])
 
         def measure(keep: Keep) -> Figures:
-            art, wanted, usual = keep(self.art), keep(self.wanted.meaning), keep(self.thumbs)
+            art, usual = keep(self._place(self.art)), keep(self.thumbs)
             variety = {way: distances.apart(keep(thumbs[way])) / (distances.apart(usual) + 1e-6) for way in ways}
             figures = {"score": 0.0, "variety": min(variety.values())}
             for way in ways:
@@ -98,7 +99,7 @@ class CharacterExam(Exam[Characters]):
                 own["copies"] = float(keep(copies[way]).mean())
                 figures["score"] += own["realism"] * answers * (1 - own["copies"]) / len(_WAYS)
                 if thorough:
-                    ours = keep(seen[way].meaning)
+                    ours, wanted = keep(seen[way].meaning), keep((self.wanted if way == "seed" else self.art).meaning)
                     own |= {"kid": distances.kid(ours, wanted), "fid": distances.fid(ours, wanted)}
                     own |= {"precision": distances.covered(ours, wanted), "recall": distances.covered(wanted, ours)}
                 figures |= {f"{way}/{name}": value for name, value in own.items()}

@@ -30,7 +30,10 @@ def lines_in(picture: Image.Image) -> lines.Lines:
 def colour_map_of(picture: Image.Image) -> Image.Image:
     """Flats: a few colours, without the lines or the shading."""
     small = picture.resize((128, 128), Image.Resampling.LANCZOS)
-    flats = images.on_white(small).filter(ImageFilter.MedianFilter(5)).quantize(_COLOURS, kmeans=64).convert("RGB")
+    flats = images.on_white(small).filter(ImageFilter.MedianFilter(5))
+    # Pillow's own mapping gives a rare colour the first of the palette, not the nearest.
+    palette = np.array(flats.quantize(_COLOURS, Image.Quantize.FASTOCTREE).getpalette(), np.uint8).reshape(-1, 3)
+    flats = colour_maps.ColourMapper(palette).colour_map(flats)
     if small.mode == "RGBA":
         flats.putalpha(small.getchannel("A").point(lambda alpha: 255 * (alpha > 127)))
     return flats

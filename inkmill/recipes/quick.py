@@ -1,5 +1,6 @@
 """The default illustrator: small networks on small patches, so that minutes on a CPU are enough."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from inkmill import tensors
+from inkmill import images, tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
@@ -16,6 +17,7 @@ from inkmill.losses.quick import Batch, Objective
 from inkmill.networks import filters, palette
 from inkmill.networks.feature_critic import FeatureCritic
 from inkmill.networks.illustrators import QuickArchitecture, QuickModel
+from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import QuickConfig
 from inkmill.recipes.illustrator import IllustratorRecipe
 
@@ -23,6 +25,20 @@ FITTED_PICTURES = 280  # The style space is fitted to about so many, shared equa
 NAMED_SHARE = 0.4  # Of samples, which train an artist's mean code instead of one picture's.
 STYLE_NOISE = 0.1
 PAGE_MARGIN = 0.08  # Patches keep off a page's edges, which are mostly bare paper and frames.
+
+
+@lru_cache(maxsize=1)
+def _describer(folder: Path, digest: str, vgg: Path | None, compute: Compute) -> Callable[[int], Tensor]:
+    """From an index to that picture's description. No config key changes it, so a sweep's trials share them."""
+    art, space = Dataset(folder), compute.place(StyleSpace())
+    space.vgg.fill(vgg)
+
+    @lru_cache(maxsize=2**14)
+    def describe(index: int) -> Tensor:
+        square = images.square(art[index], StyleSpace.REFERENCE_SIZE)
+        return space.describe(tensors.from_pictures([square], compute.device))[0]
+
+    return describe
 
 
 class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
@@ -34,7 +50,7 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         model = QuickModel(QuickArchitecture(size=config.size, width=config.width), len(art.styles))
         model.space.vgg.fill(vgg)
         self.model, critic = compute.place(model), compute.place(FeatureCritic(len(art.styles), config.width))
-        self._description = lru_cache(maxsize=2**14)(self._describe)
+        self._description = _describer(art.folder, art.manifest.digest, vgg, compute)
         self._fit_styles()
         self.networks = {"generator": model.generator, "critic": critic}
         rates = {"generator": config.learning_rate, "critic": config.critic_learning_rate}
@@ -47,9 +63,6 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
             Phase("generator", ("generator",), objective.generator),
             Phase("critic", ("critic",), objective.criticise),
         ]
-
-    def _describe(self, index: int) -> Tensor:
-        return self.model.space.describe(self.squares(self.art, [index], self.model.reference_size))[0]
 
     def _fit_styles(self) -> None:
         model, each = self.model, max(4, FITTED_PICTURES // len(self.art.styles))
