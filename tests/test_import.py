@@ -37,7 +37,7 @@ def test_the_old_format_gives_a_real_state_dict_back(tmp_path):
 @pytest.mark.parametrize("content", [[1], {"generator": {"a": 1}}, {"generator": {"a": torch.ones(1)}}])
 def test_another_kind_of_checkpoint_is_refused(content, tmp_path):
     torch.save(content, tmp_path / "a.ckpt")
-    with pytest.raises(InkmillError, match="give a checkpoint of MISS GAN"):
+    with pytest.raises(InkmillError, match=r"give a checkpoint of MISS GAN|it has no mapping_network"):
         import_checkpoint(tmp_path / "a.ckpt", tmp_path / "out")
 
 

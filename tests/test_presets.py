@@ -1,6 +1,8 @@
 """The paper and each ablation, at their real size: trained, checkpointed and served. `paper` goes through Ray."""
 
+import gc
 import shutil
+from itertools import batched
 from pathlib import Path
 
 import pytest
@@ -29,26 +31,27 @@ def trained(folders, make_recipe, home):
     for name, folder in runs.items():
         Loop(make_recipe(name, "steps=1"), folder).run()
         folder.last.rename(folder.path / name)
+        gc.collect()  # A recipe refers to itself, and holds gigabytes.
     yield runs | {"paper": RunFolder(Path(paper["folder"]))}
     shutil.rmtree(home)  # Several gigabytes.
 
 
-@pytest.fixture(scope="module")
-def url(trained):
-    models = [name if name == "paper" else folder.path / name for name, folder in trained.items()]
-    with started("serve", *models, "--port", 0) as process:
-        yield process.stdout.readline().split()[-1]
-
-
 @pytest.mark.parametrize("preset", CONTENT_TERMS)
-def test_it_trains_checkpoints_and_serves(preset, trained, url):
+def test_it_trains_and_checkpoints(preset, trained):
     folder = trained[preset]
     figures = next(event["figures"] for event, _ in folder.record.since(0) if event["kind"] == "figures")
     terms = {name.removeprefix("generator_reference/") for name in figures if name.startswith("generator_reference/")}
     assert terms == {"adversarial", "style", "diversity", "cycle", "gradient"} | CONTENT_TERMS[preset]
     assert checkpoint.load(folder.checkpoint)[0]["counts"].tolist() == [1, 0]
-    client = inkmill.Client(url, preset)
-    drawn = [
-        client.illustrate(picture(0), **way) for way in ({"seed": 1}, {"reference": picture(1)}, {"style": STYLES[0]})
-    ]
-    assert {image.size for image in drawn} == {picture(0).size} and len({image.tobytes() for image in drawn}) == 3
+
+
+@pytest.mark.parametrize("presets", [*batched(CONTENT_TERMS, 3, strict=True)])  # A replica takes a gigabyte.
+def test_they_are_served(presets, trained):
+    models = [name if name == "paper" else trained[name].path / name for name in presets]
+    with started("serve", *models, "--port", 0) as process:
+        url = process.stdout.readline().split()[-1]
+        for preset in presets:
+            ways = {"seed": 1}, {"reference": picture(1)}, {"style": STYLES[0]}
+            drawn = [inkmill.Client(url, preset).illustrate(picture(0), **way) for way in ways]
+            assert {image.size for image in drawn} == {picture(0).size}
+            assert len({image.tobytes() for image in drawn}) == 3
