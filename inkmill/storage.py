@@ -111,5 +111,10 @@ def read_manifest[M: BaseModel](folder: Path, model: type[M], newest: int, what:
     raise InkmillError(f"{folder / MANIFEST} does not describe a {what} ({reason}); check the path, or copy it again")
 
 
+def write_json(path: Path, content: BaseModel) -> None:
+    with whole_file(path) as partial:
+        partial.write_text(content.model_dump_json(indent=2), encoding="utf-8")
+
+
 def write_manifest(folder: Path, manifest: BaseModel) -> None:
     (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -38,5 +38,4 @@ class Job(BaseModel, frozen=True):
         return cls.model_validate_json(folder.job.read_bytes())
 
     def write(self, folder: RunFolder) -> None:
-        with storage.whole_file(folder.job) as partial:
-            partial.write_text(self.model_dump_json(indent=2), encoding="utf-8")
+        storage.write_json(folder.job, self)

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from inkmill import storage
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.record import Event
-from inkmill.sweeps.plan import DATA, Plan
+from inkmill.sweeps.plan import Plan
 from inkmill.sweeps.space import Point
 
 FORMAT = 1
@@ -26,10 +26,6 @@ class Sweep(BaseModel, frozen=True):
     judge: str  # What scores, in words.
     run_id: str  # MLflow's.
     exhausted: bool = False  # The space holds no more points.
-
-    @property
-    def examined(self) -> tuple[Path, ...]:
-        return tuple(self.prepared[key] for key in DATA[self.plan.train][0])
 
 
 class Trial(BaseModel, frozen=True):
@@ -51,8 +47,7 @@ class TrialFolder:
         return Trial.model_validate_json((self.path / "trial.json").read_bytes())
 
     def write(self, trial: Trial) -> None:
-        with storage.whole_file(self.path / "trial.json") as partial:
-            partial.write_text(trial.model_dump_json(indent=2), encoding="utf-8")
+        storage.write_json(self.path / "trial.json", trial)
 
     def update(self, **changes: object) -> None:
         self.write(self.read().model_copy(update=changes))
@@ -86,8 +81,7 @@ class SweepFolder:
         return storage.read_manifest(self.path, Sweep, FORMAT, "sweep")
 
     def write(self, sweep: Sweep) -> None:
-        with storage.whole_file(self.path / storage.MANIFEST) as partial:
-            partial.write_text(sweep.model_dump_json(indent=2), encoding="utf-8")
+        storage.write_json(self.path / storage.MANIFEST, sweep)
 
     def trial(self, number: int) -> TrialFolder:
         return TrialFolder(self.path / "trials" / str(number))

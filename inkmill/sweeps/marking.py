@@ -19,7 +19,7 @@ _exam = lru_cache(1)(whole_exam)  # A process runs one trial after another.
 class Marker:
     def __init__(self, sweep: Sweep, device: str, threads: int) -> None:
         torch.set_num_threads(threads)
-        self.exam, self.results = _exam(sweep.examined, torch.device(device)), list[Result]()
+        self.exam, self.results = _exam(sweep.plan.examined(sweep.prepared), torch.device(device)), list[Result]()
 
     def draw_samples(self, bundle: Path, file: Path) -> None:
         drawn = self.exam.samples(self.exam.open(bundle))

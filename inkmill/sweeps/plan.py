@@ -69,6 +69,9 @@ class Plan(Settings, frozen=True):
             return IllustratorData(data["photos"], data["art"])
         return CharacterData.of(**data)
 
+    def examined(self, prepared: Mapping[str, Path]) -> tuple[Path, ...]:
+        return tuple(prepared[key] for key in DATA[self.train][0])
+
     def grid(self) -> list[Point]:
         """Without a grid, one empty point."""
         axes = {key: own.values for key, own in self.search.items() if own.form == "grid"}

@@ -59,7 +59,7 @@ def _against(key: str, dimension: Dimension, rows: list[dict[str, Any]]) -> Char
         ticks = [(place, _short(option)) for option, place in places.items()]
     else:
         scale = math.log if dimension.form == "log" else float
-        ends = [float(str(end)) for end in dimension.values]
+        ends = dimension.ends
         low, high = map(scale, ends)
         inside = [value for value in values.values() if value is not None and ends[0] <= value <= ends[1]]
         places = {value: (scale(value) - low) / (high - low) for value in inside}

@@ -17,7 +17,7 @@ from inkmill.pretrained import VGG_VARIABLE, find_vgg
 from inkmill.runs import history
 from inkmill.runs.train import worker_variables
 from inkmill.sweeps.ledger import Sweep, SweepFolder
-from inkmill.sweeps.plan import DATA, Plan
+from inkmill.sweeps.plan import Plan
 from inkmill.sweeps.standings import Standings, scored
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ def _open(name: str, plan: Plan, folder: SweepFolder, former: Sweep | None, watc
     prepared, digest = {key: dataset.folder for key, dataset in datasets.items()}, joint_digest(*datasets.values())
     if former and former.data_digest != digest:
         raise InkmillError("the sweep began with other pictures; resume with the same ones, or choose another --name")
-    exam = whole_exam(tuple(prepared[key] for key in DATA[plan.train][0]), Compute.choose("cpu").device)
+    exam = whole_exam(plan.examined(prepared), Compute.choose("cpu").device)
     plan.source(prepared).prepare(defaults, lambda event: None if event["kind"] == "prepared" else watch(event))
     tracking, tags = Tracking(), {"trials": plan.count(), "workers": plan.workers}
     if former:

@@ -24,6 +24,12 @@ class Dimension(BaseModel, frozen=True):
     def listed(self) -> bool:
         return self.form in ("choice", "grid")
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Of a range."""
+        low, high = (float(str(end)) for end in self.values)
+        return low, high
+
 
 def dimensions(node: yaml.Node, path: tuple[str, ...] = ()) -> Iterator[tuple[str, Dimension]]:
     """Those under `search:`. As in a config file, a key is dotted or nested."""

@@ -73,7 +73,7 @@ def _distributions(plan: Plan) -> dict[str, BaseDistribution]:
     def of(own: Dimension) -> BaseDistribution:
         if own.listed:
             return CategoricalDistribution(own.values)
-        low, high = (float(str(end)) for end in own.values)
+        low, high = own.ends
         if own.whole:
             return IntDistribution(int(low), int(high), log=own.form == "log")
         return FloatDistribution(low, high, log=own.form == "log")
@@ -85,6 +85,6 @@ def _rounded(value: Any, own: Dimension) -> Any:
     """To the fewest digits, from three, that move it by under a hundredth of its range."""
     if own.listed or own.whole:
         return value
-    low, high = (float(str(end)) for end in own.values)
+    low, high = own.ends
     shorter = (float(f"{value:.{digits}g}") for digits in range(3, 18))
     return next((short for short in shorter if low <= short <= high and abs(short - value) < (high - low) / 100), value)
