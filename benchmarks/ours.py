@@ -13,9 +13,10 @@ from benchmarks.contestant import Stopwatch
 from inkmill import bundle, config, images, recipes
 from inkmill.datasets import labelling
 from inkmill.datasets.prepare import prepare
-from inkmill.engine.device import Compute, dedicate_process
+from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
+from inkmill.heap import dedicate_process
 from inkmill.labels.colour_maps import ColourMapper
 from inkmill.locate import locate
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel

@@ -12,9 +12,12 @@ from pathlib import Path
 _OBJECT_STORE_BYTES = 2**29  # Only uploads and replies pass through it.
 
 
-def isolate() -> None:
-    """Set this process's environment, and so that of every process that Ray starts. The current folder is scratch."""
-    scratch = Path.cwd()
+def isolate() -> dict[str, str]:
+    """Set this process's environment, and so that of every process that Ray starts. The current folder is scratch.
+
+    An actor that must reach the user's own servers needs the variables that this returns.
+    """
+    scratch, users_own = Path.cwd(), {"HOME": str(Path.home()), "RES_OPTIONS": os.environ.get("RES_OPTIONS", "")}
     # Without this file in its home, Ray's dashboard process asks the clouds' metadata addresses where it runs.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
     token = scratch / "token"
@@ -38,6 +41,7 @@ def isolate() -> None:
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",
     }
+    return users_own
 
 
 @contextmanager

@@ -14,13 +14,13 @@ from torch import Tensor
 from inkmill import storage, tensors
 from inkmill.errors import InkmillError
 from inkmill.labels.colour_maps import Space
+from inkmill.located import WEIGHTS
 from inkmill.networks import illustrators, sketchers
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel
 from inkmill.networks.illustrators import IllustratorModel, MissGanArchitecture, QuickArchitecture
 from inkmill.networks.sketchers import Sketcher, SketcherArchitecture
 
 FORMAT = 1
-WEIGHTS = "weights.safetensors"
 CRITIC = "critic.safetensors"
 
 type Model = IllustratorModel | CharacterModel | Sketcher

@@ -133,8 +133,10 @@ def on_signals(act: Callable[[int], object]) -> Iterator[None]:
 def free_port(port: int = 0, host: str = "127.0.0.1") -> int:
     """The port if nothing listens on it; for 0, any such port."""
     try:
-        with socket.create_server((host, port)) as probe:
+        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
-        raise InkmillError(f"cannot listen on port {port} ({reason}); choose another --port") from None
+        raise InkmillError(
+            f"cannot listen on {host}, port {port} ({reason}); choose another --port or --host"
+        ) from None

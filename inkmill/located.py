@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from inkmill import storage
 
+WEIGHTS = "weights.safetensors"
+
 
 class _Glance(BaseModel):
     kind: str

@@ -1,61 +1,81 @@
-"""The Serve application: an ingress, one deployment for an illustrator and three for a character model."""
+"""The Serve application: an ingress, one deployment for all illustrators, and three for all character models."""
 
-import threading
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI
 from ray import serve
+from ray.serve.config import BackpressureConfig
+from ray.serve.deployment import Application
 from ray.serve.handle import DeploymentHandle
 
-from cluster.local import private_cluster
+from inkmill import protocol
 from inkmill.launch import LEAN_HEAP
-from inkmill.server import READY, Order
-from serving.api import build_api
-from serving.replica import Replica
-from serving.routes import ServedCharacters, ServedIllustrator
+from inkmill.server import Order
+from serving.admission import Admission
+from serving.app import build_app
+from serving.catalogue import Catalogue
+from serving.crew import Crew, parts_for
+from serving.problems import RETRY_SECONDS
+from serving.replica import BATCH, Replica
 
-_QUICK_STOP: dict[str, Any] = {"graceful_shutdown_wait_loop_s": 0.1, "graceful_shutdown_timeout_s": 10}
-_WAITING_REQUESTS = 256  # Refines wait here for their turn, and must not use up the places of quick draws.
+QUIET: dict[str, Any] = {"enable_access_log": False}  # The ingress writes its own line for each request.
+_COMMON: dict[str, Any] = {"logging_config": QUIET, "health_check_period_s": 2, "graceful_shutdown_wait_loop_s": 0.5}
+_PACE = {"metrics_interval_s": 1, "look_back_period_s": 4, "upscale_delay_s": 3, "downscale_delay_s": 60}
+_REFINES_IN_TURN = 4
+_LONGEST_REFINE_SECONDS = 3600
+_BEYOND_THE_QUEUE = 1024  # Requests that the ingress holds just long enough to refuse them, or to send a page.
 
 
 @serve.ingress()
 class Ingress:
-    def __init__(self, models: dict[str, dict[str, DeploymentHandle[Any]]]) -> None:
-        self.models = models
+    """There is one, so that the server has one queue, one version of each model and one set of metrics."""
+
+    def __init__(self, order: Order, handles: dict[str, DeploymentHandle[Any]]) -> None:
+        self.key = protocol.api_key() if order.keyed else None
+        if order.keyed and not self.key:
+            raise RuntimeError(f"{protocol.KEY_VARIABLE} is not set where the ingress runs")
+        self.crew, self.admission = Crew(handles), Admission(order.capacity.queue)
+        self.catalogue = Catalogue(order.offers, self.crew)
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return build_api(
-            {
-                name: ServedIllustrator(**parts) if "illustrator" in parts else ServedCharacters(**parts)
-                for name, parts in self.models.items()
-            }
-        )
+        return build_app(self.catalogue, self.crew, self.admission, self.key)
+
+    async def failures(self) -> dict[str, str]:
+        return self.catalogue.failures
+
+    async def drain(self) -> None:
+        await self.admission.drain()
 
 
-def serve_until(stop: threading.Event, order: Order) -> None:
-    parts = [("encoder", "refiner", "generator") if m.draws_characters else ("illustrator",) for m in order.models]
-    with private_cluster() as machine:
-        # Replicas take turns on the cores, so none reserves any. A GPU is shared in equal parts.
-        each: dict[str, Any] = {
-            "num_cpus": 0,
-            "num_gpus": min(1, machine["GPU"]) * (1000 // sum(map(len, parts))) / 1000,
-        }
-        replicas = serve.deployment(Replica, ray_actor_options=each, **_QUICK_STOP)
-        lean = replicas.options(ray_actor_options=each | {"runtime_env": {"env_vars": LEAN_HEAP}})
-        models = {
-            model.name: {
-                part: (lean if part == "refiner" else replicas)
-                .options(name=f"{part}-{number}")
-                .bind(model, int(machine["CPU"]), patient=part == "refiner")
-                for part in parts[number]
-            }
-            for number, model in enumerate(order.models)
-        }
-        ingress = serve.deployment(
-            Ingress, ray_actor_options={"num_cpus": 0}, max_ongoing_requests=_WAITING_REQUESTS, **_QUICK_STOP
-        )
-        serve.start(http_options={"host": order.host, "port": order.port})
-        serve.run(ingress.bind(models), name="inkmill")
-        READY.touch()
-        stop.wait()
-        serve.delete("inkmill")  # Lets the requests in flight finish.
+def application(order: Order, machine: Mapping[str, float], ingress_variables: Mapping[str, str]) -> Application:
+    wanted: dict[str, int] = {}  # Room for each model, and for the version that would follow it.
+    for offer in order.offers:
+        for part in parts_for(offer.located):
+            wanted[part] = wanted.get(part, 0) + (2 if offer.alias else 1)
+    share = order.capacity.share(int(machine["CPU"]), int(machine["GPU"]), len(wanted))
+    handles = {}
+    for part, models in wanted.items():
+        refines = part == "refiner"
+        ongoing = _REFINES_IN_TURN if refines else 2 * BATCH  # One batch at work, and the next gathering.
+        variables = LEAN_HEAP if refines else {}
+        scale = {"min_replicas": share.least, "max_replicas": share.most, "target_ongoing_requests": ongoing / 4}
+        handles[part] = serve.deployment(
+            Replica,
+            name=part,
+            ray_actor_options={"num_cpus": 0, "num_gpus": share.gpus, "runtime_env": {"env_vars": variables}},
+            max_ongoing_requests=ongoing,
+            autoscaling_config=scale | _PACE,
+            request_router_config={"max_backoff_s": 0.1},
+            graceful_shutdown_timeout_s=_LONGEST_REFINE_SECONDS,  # Scaling down cuts nothing short.
+            **_COMMON,
+        ).bind(share.threads, min(models, order.capacity.resident), on_gpu=bool(share.gpus), patient=refines)
+    return serve.deployment(
+        Ingress,
+        name="ingress",
+        ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": dict(ingress_variables)}},
+        max_ongoing_requests=order.capacity.queue + _BEYOND_THE_QUEUE,
+        max_queued_requests=_BEYOND_THE_QUEUE,
+        backpressure_config=BackpressureConfig(status_code=429, retry_after_s=RETRY_SECONDS),
+        **_COMMON,
+    ).bind(order, handles)

@@ -1,60 +1,98 @@
-"""A process that holds one model, and does one job at a time with it."""
+"""A process that holds some models, and does one job or one batch at a time with them."""
 
 import asyncio
 import os
-import threading
+import time
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
-import numpy as np
-from PIL import Image
+from ray import serve
 
 import inkmill
-from inkmill import images
+from inkmill import heap, images
 from inkmill.errors import InkmillError
-from inkmill.located import Located
-from inkmill.pipelines import latents
+from inkmill.pipelines.options import Objective
+from inkmill.pipelines.plan import Plan
+from inkmill.protocol import Progress
+from serving import jobs
+from serving.batches import Job, answer_each
+from serving.lull import Lull
+
+BATCH = 8
+_PREVIEW_SHARE = 0.1  # Of a refine's time.
 
 
 class Replica:
-    """It works on all the cores, off the event loop, so that health checks still pass."""
+    """It works off the event loop, so that health checks still pass. A request's model id is a bundle's folder.
 
-    def __init__(self, located: Located, threads: int, *, patient: bool = False) -> None:
+    The caller's mistake is returned, not raised: Ray would log it as our failure.
+    """
+
+    def __init__(self, threads: int, resident: int, *, on_gpu: bool, patient: bool) -> None:
         """A `patient` replica gives way to the others on this machine's cores."""
-        if patient:
-            os.nice(19)
         import torch
 
-        from inkmill.engine.device import dedicate_process
-
-        dedicate_process()
+        heap.dedicate_process()
         torch.set_num_threads(threads)
-        self.model: Any = inkmill.load(located.folder)
-        self.model.name, self.model.version = located.name, located.version
-        self.turns = ThreadPoolExecutor(1)
 
-    async def describe(self) -> dict[str, Any]:
-        return dict(self.model.describe())
+        @serve.multiplexed(max_num_models_per_replica=resident)
+        async def load(folder: str) -> Any:
+            return await asyncio.to_thread(inkmill.load, folder, device="cuda" if on_gpu else "cpu")
 
-    async def do(self, job: str, arguments: dict[str, Any]) -> Any:
-        """The caller's mistake is returned, not raised: Ray would log it as our failure."""
-        abandoned = threading.Event()
+        self.load = load
+        self.turns = ThreadPoolExecutor(1, initializer=os.nice, initargs=(10 * patient,))
+        self.lull = Lull(torch.cuda.empty_cache, heap.give_back)
+
+    async def try_out(self) -> Any:
+        """The model's description, once it has drawn."""
         try:
-            return await asyncio.wrap_future(self.turns.submit(self._do, job, arguments, abandoned))
+            return await self._in_turn(jobs.try_out, await self._model())
         except InkmillError as error:
             return error
-        finally:
-            abandoned.set()  # When the caller leaves, this coroutine is cancelled, but the thread would run on.
 
-    def _do(self, job: str, arguments: dict[str, Any], abandoned: threading.Event) -> Any:
-        if job == "plan":
-            arguments["inputs"] = self.model.read(*map(arguments.pop, ("sketch", "colors", "image")))
-        if job == "refine":
-            arguments["should_stop"] = abandoned.is_set
-        match getattr(self.model, job)(**arguments):
-            case Image.Image() as picture:
-                return images.to_png(picture)
-            case np.ndarray() as code:
-                return latents.to_npy(code)
-            case plan:
-                return plan
+    async def do(self, job: Callable[..., Any], fields: dict[str, Any]) -> Any:
+        model = await self._model()
+        try:
+            return await self._in_turn(partial(job, model, **fields))
+        except InkmillError as error:
+            return error
+
+    async def draw(self, set_up: Callable[..., Any], fields: dict[str, Any]) -> Any:
+        """A PNG, drawn in a batch with whatever else is waiting for this model."""
+        model = await self._model()
+        answer = await self._in_a_batch(Job(model, partial(set_up, model, **fields)))
+        if isinstance(answer, bytes | InkmillError):
+            return answer
+        raise answer
+
+    async def refine(self, plan: Plan, steps: int, objective: Objective | None, previews: bool) -> AsyncIterator[Any]:
+        """Each step takes its own turn, so refines share the replica, and one ends as soon as its caller leaves."""
+        from inkmill.pipelines.refine import Refinement
+
+        model, next_preview = await self._model(), 0.0
+        try:
+            refinement = await self._in_turn(Refinement, model, plan, steps, objective)
+            for step in range(steps + 1):
+                picture, began = None, time.monotonic()
+                if step == steps or (previews and began >= next_preview):
+                    picture = await self._in_turn(lambda: images.to_png(model.draw([refinement.result()])[0]))
+                    next_preview = began + (time.monotonic() - began) / _PREVIEW_SHARE
+                yield Progress(step=step, steps=steps, distance=min(refinement.errors, default=None), picture=picture)
+                if step < steps:
+                    await self._in_turn(refinement.step)
+        except InkmillError as error:
+            yield error
+
+    @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=0)  # A lone request waits for nobody.
+    async def _in_a_batch(self, batch: list[Job]) -> list[Any]:
+        return list(await self._in_turn(answer_each, batch))
+
+    async def _model(self) -> Any:
+        return await self.load(serve.get_multiplexed_model_id())
+
+    async def _in_turn(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        turn = self.turns.submit(work, *arguments)
+        with self.lull.broken():
+            return await asyncio.wrap_future(turn)

@@ -11,9 +11,10 @@ import torch
 
 from inkmill import recipes
 from inkmill.engine import chain
-from inkmill.engine.device import Compute, dedicate_process
+from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
 from inkmill.errors import DivergedError, InkmillError
+from inkmill.heap import dedicate_process
 from inkmill.runs.job import Job
 
 

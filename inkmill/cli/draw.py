@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -36,21 +36,25 @@ def illustrate(
     seed: Annotated[int | None, Option(help="A style by number. The default is seed 0.")] = None,
     reference: Annotated[Path | None, Option(metavar="IMAGE", help="The style of this picture.")] = None,
     style: Annotated[str | None, Option(metavar="NAME", help="The style of this artist.")] = None,
+    blend: Annotated[str | None, Option(metavar="NAME", help="A second artist's style, to mix in.")] = None,
+    mix: Annotated[float | None, Option(help="The share of that second style. The default is 0.5.")] = None,
     strength: Annotated[float, Option(help="From 0 (the photo) to 1.")] = 1,
     detail: Annotated[int | None, Option(metavar="PX", help="The longer side to draw at; less is bolder.")] = None,
+    size: Annotated[int | None, Option(metavar="PX", help="Reduce the photo's longer side to this first.")] = None,
     domain: Annotated[int, Option(help="The target domain of an imported model.")] = 0,
     as_json: AsJson = False,
 ) -> None:
     """Redraw photos, each at its own size."""
-    options.check_illustrate(strength=strength, detail=detail, seed=seed, reference=reference, style=style)
+    styles: dict[str, Any] = {"seed": seed, "reference": reference, "style": style, "blend": blend, "mix": mix}
+    options.check_illustrate(strength=strength, detail=detail, size=size, **styles)
     found = files.pictures_in(photos, out)
     from inkmill.locate import locate
     from inkmill.pipelines.illustrate import Illustrator
 
     illustrator = Illustrator(locate(model))
     with _naming(reference=reference):
-        latent = illustrator.code(seed=seed, reference=reference, style=style, domain=domain)
-    make = partial(illustrator.illustrate, latent=latent, strength=strength, detail=detail)
+        latent = illustrator.code(**styles, domain=domain)
+    make = partial(illustrator.illustrate, latent=latent, strength=strength, detail=detail, size=size)
     files.convert(found, out, make, "photo", as_json, keep=[reference])
 
 
@@ -64,22 +68,22 @@ def generate(
     image: Picture = None,
     latent: Annotated[Path | None, Option(metavar="FILE", help="A .npy file of w+, as `encode` writes.")] = None,
     truncation: Annotated[float, Option(help="From 0 (the average character) to 1.")] = 1,
+    shift: Annotated[str, Option(metavar="X,Y,...", help="Standard deviations along w's principal directions.")] = "",
     steps: Annotated[int, Option(help="Steps of refining towards the input, up to 1000.")] = 0,
     objective: Annotated[options.Objective | None, Option(help="By default, relabel unless there is an image.")] = None,
     start: Annotated[options.Start, Option(help="Refine the encoder's answer, or the seed's w+.")] = "encoder",
     as_json: AsJson = False,
 ) -> None:
     """Draw characters from seeds, a sketch, a colour map or a picture. Ctrl-C keeps the best refinement so far."""
-    given = {"sketch": sketch, "colors": colors, "image": image}
+    given: dict[str, Any] = {"sketch": sketch, "colors": colors, "image": image}
+    chosen: dict[str, Any] = {"truncation": truncation, "shift": options.parse_shift(shift), "steps": steps}
     for own in (seed, seed + count - 1):
-        options.check_generate(
-            seed=own, steps=steps, truncation=truncation, objective=objective, start=start, latent=latent, **given
-        )
+        options.check_generate(seed=own, objective=objective, start=start, latent=latent, **chosen, **given)
     if latent and count > 1:
         raise InkmillError("a latent fixes the picture, whatever the seed; leave out --count")
     from inkmill import images
     from inkmill.cli.progress import display
-    from inkmill.engine.device import dedicate_process
+    from inkmill.heap import dedicate_process
     from inkmill.locate import locate
     from inkmill.pipelines import latents
     from inkmill.pipelines.generate import Characters
@@ -103,8 +107,8 @@ def generate(
             for own, target in zip(seeds, targets, strict=True):
                 if signals or (not steps and should_stop()):
                     break
-                plan = characters.plan(inputs, seed=own, latent=code, truncation=truncation, steps=steps, start=start)
-                images.save_png(characters.draw(characters.refine(plan, steps, objective, should_stop)), target)
+                plan = characters.plan(inputs, seed=own, latent=code, start=start, **chosen)
+                images.save_png(characters.draw([characters.refine(plan, steps, objective, should_stop)])[0], target)
                 written.append({"seed": own, "output": target})
     result(as_json, {"written": written}, *(str(entry["output"]) for entry in written))
     if signals:

@@ -3,7 +3,9 @@ from typing import Annotated, Literal
 
 from typer import Argument, Context, Option, Typer
 
+from inkmill.cli.draw import Model
 from inkmill.cli.output import AsJson, note, result
+from inkmill.errors import InkmillError
 
 app = Typer()
 
@@ -66,3 +68,27 @@ def import_checkpoint(
             summary = f"{family}, for `label --sketch` and the key `sketch`"
     document = {"bundle": out, "kind": manifest.kind, "architecture": manifest.architecture.model_dump()}
     result(as_json, document, f"Wrote {out}: {summary}")
+
+
+def export(
+    model: Model,
+    onnx: Annotated[Path, Option(metavar="FILE", help="The .onnx file to write.")],
+    start: Annotated[
+        Literal["seed", "latent", "image", "sketch", "colors"] | None,
+        Option("--input", help="What a character's w+ comes from. The default is a seed's z."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a model as ONNX, and check it against PyTorch."""
+    if onnx.suffix.lower() != ".onnx" or onnx.is_dir():
+        raise InkmillError(f"{onnx} is not an .onnx file; give a name such as model.onnx")
+    from inkmill.foreign import exporting
+
+    note("Tracing the model, which can take a minute")
+    found = exporting.export(model, onnx, start)
+    ends = [
+        f"  {side[:-1]} {name}: {'×'.join(map(str, shape))}"
+        for side in ("inputs", "outputs")
+        for name, shape in found[side].items()
+    ]
+    result(as_json, {"output": onnx} | found, f"Wrote {onnx}, which matches PyTorch to {found['decibels']} dB", *ends)

@@ -7,20 +7,35 @@ from typer import Argument, Option
 
 from inkmill import launch
 from inkmill.cli.output import note, result
+from inkmill.errors import InkmillError
 
 Port = Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")]
 
 
 def serve(
     models: Annotated[list[str], Argument(metavar="MODEL...", help="Bundle folders or registered names.")],
-    host: Annotated[str, Option(help="A loopback address.")] = "127.0.0.1",
+    host: Annotated[str, Option(help="Anything but loopback needs INKMILL_API_KEY to be set.")] = "127.0.0.1",
     port: Port = 8000,
+    replicas: Annotated[
+        str | None, Option(metavar="N|MIN-MAX", help="For each deployment. By default, from 1 to what fits.")
+    ] = None,
+    cpus: Annotated[int | None, Option(min=1, max=1024, help="A replica's threads. By default, up to 4.")] = None,
+    gpus: Annotated[float | None, Option(help="A replica's share of a GPU. By default, equal parts.")] = None,
+    resident: Annotated[int, Option(min=1, help="The most models that a replica keeps loaded.")] = 8,
+    queue: Annotated[int, Option(min=2, max=100_000, help="The most requests that may wait or run.")] = 128,
+    drain: Annotated[int, Option(min=0, max=86_400, metavar="SECONDS", help="To finish requests on stopping.")] = 30,
 ) -> None:
-    """Answer HTTP on Ray Serve, until Ctrl-C."""
+    """Answer HTTP and show the studio page, until Ctrl-C."""
+    if not (gpus is None or gpus == 0 or 0.001 <= gpus <= 1):
+        raise InkmillError(f"--gpus {gpus} is not a share of one GPU; give 0, or a number from 0.001 to 1")
+    from inkmill.capacity import Capacity, parse_replicas
     from inkmill.server import serving
 
-    with suppress(KeyboardInterrupt), serving(models, host, port) as server:
+    scale = parse_replicas(replicas) if replicas else None
+    capacity = Capacity(replicas=scale, cpus=cpus, gpus=gpus, resident=resident, queue=queue, drain_seconds=drain)
+    with suppress(KeyboardInterrupt), serving(models, host, port, capacity) as server:
         result(False, None, f"Serving {', '.join(server.names)} at {server.url}")
+        note(f"Open that address for the studio. Requests are logged in {server.child.log}")
         server.child.process.wait()
         raise server.child.failure("the server")
 

@@ -1,7 +1,5 @@
 """Where, and in what precision, a network runs."""
 
-import ctypes
-import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -39,15 +37,3 @@ class Compute:
 
     def __str__(self) -> str:
         return f"{self.device.type}, {str(self.dtype).removeprefix('torch.')}"
-
-
-def dedicate_process() -> None:
-    """Tune a process that does nothing but run networks. It is not for a user's own process.
-
-    glibc hands large blocks back to the kernel as they are freed, so every step would fault its pages in anew.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        m_trim_threshold, m_mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(m_mmap_max, 0)
-        libc.mallopt(m_trim_threshold, 2**31 - 1)

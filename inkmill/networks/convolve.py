@@ -20,6 +20,8 @@ _LEAST_PIXELS = 1024
 
 def conv3x3(x: Tensor, weight: Tensor, kind: Kind = "same", bias: Tensor | None = None) -> Tensor:
     """`weight` is out×in×3×3, for every kind."""
+    if torch.compiler.is_exporting():  # The choice below would fix the batch's size.
+        return _plain(x, weight, kind, bias)
     plain_float = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     large = min(weight.shape[:2]) >= _LEAST_WIDTH and len(x) * x.shape[2] * x.shape[3] >= _LEAST_PIXELS
     tiled = kind != "same" or x.shape[2] % 4 == x.shape[3] % 4 == 0

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
@@ -44,6 +45,13 @@ class IllustratorModel(nn.Module, ABC):
     @property
     def style_width(self) -> int:
         return self.named_styles.shape[1]
+
+    def redraw(self, photo: Tensor, style: Tensor) -> Tensor:
+        """`draw`, for photos of any size, within −1 and 1."""
+        height, width = photo.shape[2:]
+        below, right = (max(2, (side - 1) // self.stride + 1) * self.stride - side for side in (height, width))
+        drawn = self.draw(F.pad(photo, (0, right, 0, below), mode="replicate"), style)
+        return drawn[..., :height, :width].clamp(-1, 1)
 
     @abstractmethod
     def draw(self, photo: Tensor, style: Tensor) -> Tensor: ...

@@ -71,8 +71,8 @@ class Head(nn.Module):
         The outer four pixels, which the reflections reach, are drawn plainly from four-pixel strips.
         """
         inner = F.pixel_shuffle(F.conv2d(x, *self._folded()), 2)
-        top, bottom = self._plain(torch.cat([x[:, :, :4], x[:, :, -4:]])).chunk(2)
-        left, right = self._plain(torch.cat([x[..., :4], x[..., -4:]]))[:, :, 4:-4].chunk(2)
+        top, bottom = self._plain(torch.cat([x[:, :, :4], x[:, :, -4:]])).unflatten(0, (2, -1))
+        left, right = self._plain(torch.cat([x[..., :4], x[..., -4:]]))[:, :, 4:-4].unflatten(0, (2, -1))
         middle = torch.cat([left[..., :4], inner, right[..., 4:]], dim=3)
         return torch.cat([top[:, :, :4], middle, bottom[:, :, 4:]], dim=2).float().tanh()
 
@@ -85,7 +85,7 @@ class Head(nn.Module):
             bias = second.bias + second.weight.sum((2, 3)) @ first.bias
             # Taps that fall on copies of one pixel add up. Which those are depends on the output's row and column.
             phases = [F.pad(wide, (column, 1 - column, row, 1 - row)) for row in (0, 1) for column in (0, 1)]
-            kernel = F.avg_pool2d(torch.stack(phases, dim=1).flatten(0, 1), 2, divisor_override=1)
+            kernel = 4 * F.avg_pool2d(torch.stack(phases, dim=1).flatten(0, 1), 2)
         return channels_last(kernel), bias.repeat_interleave(4)
 
     def _plain(self, x: Tensor) -> Tensor:

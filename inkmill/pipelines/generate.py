@@ -1,12 +1,12 @@
 """Drawing a character from a seed, a sketch, a colour map, a picture or w⁺: read, plan, refine, draw."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from torch import Tensor
@@ -24,6 +24,7 @@ from inkmill.pipelines.loaded import Loaded
 from inkmill.pipelines.plan import Inputs, Plan
 
 _NOUNS = {"image": "pictures", "sketch": "sketches", "colors": "colour maps"}
+_DIRECTION_SAMPLES = 4096
 
 
 class Characters(Loaded[CharacterModel]):
@@ -38,7 +39,8 @@ class Characters(Loaded[CharacterModel]):
     def describe(self) -> dict[str, Any]:
         architecture = self.model.architecture
         inputs = ["seed", "latent", *architecture.encoders]
-        return super().describe() | {"size": architecture.size, "inputs": inputs, "palette": self.palette}
+        abilities = {"inputs": inputs, "combines": architecture.finisher is not None}
+        return super().describe() | abilities | {"size": architecture.size, "palette": self.palette}
 
     def generate(
         self,
@@ -49,6 +51,7 @@ class Characters(Loaded[CharacterModel]):
         image: images.Source | None = None,
         latent: ArrayLike | None = None,
         truncation: float = 1,
+        shift: Sequence[float] = (),
         steps: int = 0,
         objective: options.Objective | None = None,
         start: options.Start = "encoder",
@@ -56,14 +59,14 @@ class Characters(Loaded[CharacterModel]):
     ) -> Image.Image:
         """A square picture of the model's size, transparent if its art was.
 
-        `steps` of refining bring it nearer the inputs. `should_stop` is asked before each, and ends it early.
+        `shift` moves w⁺ along its principal directions, in standard deviations. `steps` of refining bring the picture
+        nearer the inputs. `should_stop` is asked before each, and ends it early.
         """
-        given = {"sketch": sketch, "colors": colors, "image": image}
-        options.check_generate(
-            seed=seed, steps=steps, truncation=truncation, objective=objective, start=start, latent=latent, **given
-        )
-        plan = self.plan(self.read(**given), seed=seed, latent=latent, truncation=truncation, steps=steps, start=start)
-        return self.draw(self.refine(plan, steps, objective, should_stop))
+        given: dict[str, Any] = {"sketch": sketch, "colors": colors, "image": image}
+        chosen: dict[str, Any] = {"seed": seed, "latent": latent, "truncation": truncation, "shift": shift}
+        options.check_generate(steps=steps, objective=objective, start=start, **chosen, **given)
+        plan = self.plan(self.read(**given), steps=steps, start=start, **chosen)
+        return self.draw([self.refine(plan, steps, objective, should_stop)])[0]
 
     def encode(
         self,
@@ -100,6 +103,7 @@ class Characters(Loaded[CharacterModel]):
         seed: int = 0,
         latent: ArrayLike | None = None,
         truncation: float = 1,
+        shift: Sequence[float] = (),
         steps: int = 0,
         start: options.Start = "encoder",
     ) -> Plan:
@@ -117,6 +121,8 @@ class Characters(Loaded[CharacterModel]):
             # Seed 0 is the encoder's answer. Another keeps its shape, and gives the fine layers its own colours.
             kept = shape.layers * 2 // 3 if seed else shape.layers
             ws = torch.cat([self._encoded(inputs, names[0])[:, :kept], ws[:, kept:]], dim=1)
+        if any(shift):
+            ws = ws + F.pad(ws.new_tensor(shift), (0, len(self.directions) - len(shift))) @ self.directions
         plan = Plan(inputs, ws.cpu().numpy().copy())
         if not finishes:
             return plan
@@ -139,29 +145,64 @@ class Characters(Loaded[CharacterModel]):
         refinement = Refinement(self, plan, steps, objective)
         while refinement.remaining and not should_stop():
             refinement.step()
-        ws, noise = (tensor.cpu().numpy() for tensor in refinement.best)
-        return replace(plan, ws=ws, noise=noise)
+        return refinement.result()
 
     @torch.inference_mode()
-    def draw(self, plan: Plan) -> Image.Image:
-        noise = None if plan.noise is None else self.tensor(plan.noise)
-        return tensors.to_pictures(self.render(plan, self.tensor(plan.ws), noise)[0])[0]
+    def draw(self, plans: Sequence[Plan]) -> list[Image.Image]:
+        stored = self.model.generator.noise
+        ws = self.tensor(np.concatenate([plan.ws for plan in plans]))
+        noise = torch.cat([stored if plan.noise is None else self.tensor(plan.noise) for plan in plans])
+        return tensors.to_pictures(self.finite(self.render(plans, ws, noise)[0]))
 
-    def render(self, plan: Plan, ws: Tensor, noise: Tensor | None, *, labels: bool = False) -> tuple[Tensor, Tensor]:
-        """The plan's picture with this w⁺ and noise, and the label branch's logits if they are asked for."""
+    def pixels(self, _: Plan) -> int:
+        return self.model.architecture.size**2
+
+    def render(
+        self, plans: Sequence[Plan], ws: Tensor, noise: Tensor | None, *, labels: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """The plans' pictures with this w⁺ and noise, and the label branch's logits if they are asked for."""
         model = self.model
         with self.compute.autocast():
-            if model.finisher is None or plan.lines is None:
+            if model.finisher is None or plans[0].lines is None:
                 return model.generator(ws, noise, labels=labels)
-            if plan.flats is not None:
-                filled = self.picture(plan.flats)
-            else:
-                areas = self.tensor(plan.areas)
-                filled = flats.fill(areas, flats.colours_for(areas, model.generator(ws, noise)[0]))
-            lines, rough = self.plane(plan.lines), ws.new_full((1,), plan.flats is None)
-            picture = model.finisher(lines, filled, rough, model.style(ws))
-            only_boundaries = plan.flats is not None and plan.inputs.sketch is None
-            return picture if only_boundaries else inked(picture, lines, filled), ws.new_empty(0)
+            rough = [plan.flats is None for plan in plans]
+            drafts = model.generator(ws, noise)[0].split(1) if any(rough) else ()
+            filled = torch.cat(
+                [
+                    self.picture(plan.flats) if plan.flats else self._filled(plan, drafts[at])
+                    for at, plan in enumerate(plans)
+                ]
+            )
+            lines = torch.cat([self.plane(plan.lines) for plan in plans])
+            picture = model.finisher(lines, filled, ws.new_tensor(rough), model.style(ws))
+            # A colour map's own boundaries are not gone over in ink.
+            strokes = self.tensor([plan.flats is None or plan.inputs.sketch is not None for plan in plans])
+            return inked(picture, lines * strokes[:, None, None, None], filled), ws.new_empty(0)
+
+    def trace(self, image: images.Source, layer: options.Layer, *, sketch: images.Source | None = None) -> Image.Image:
+        """A picture's lines or its colour map, on the model's square: a start for drawing by hand.
+
+        With a `sketch`, the colour map has one of the picture's colours for each of the sketch's areas.
+        """
+        from inkmill.pipelines import guides
+
+        options.check_trace(layer, sketch)
+        self._require_encoder(layer)
+        if sketch is not None:
+            return guides.flats_within(self.read(sketch, image=image))
+        with blame("image"):
+            return guides.traced(self.model.architecture, image, self.mapper if layer == "colors" else None)
+
+    @cached_property
+    def directions(self) -> Tensor:
+        """The principal directions of w (Härkönen et al. 2020), strongest first, each one standard deviation long."""
+        generator = self.model.generator
+        z = frozen_stream(0).standard_normal((_DIRECTION_SAMPLES, generator.shape.latent)).astype(np.float32)
+        variances, axes = torch.linalg.eigh(generator.map(self.tensor(z)).cpu().double().T.cov().view(-1, z.shape[1]))
+        axes, spreads = axes.T.flip(0), variances.flip(0).clamp(min=0).sqrt()
+        # A direction's sign is arbitrary, and must not differ between machines.
+        signs = axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()
+        return (axes * signs * spreads[:, None])[: options.DIRECTIONS].to(generator.centre)
 
     @cached_property
     def mapper(self) -> ColourMapper:
@@ -178,11 +219,15 @@ class Characters(Loaded[CharacterModel]):
     def tensor(self, array: Any) -> Tensor:
         return torch.tensor(array, device=self.compute.device)
 
-    def plane(self, lines: NDArray[np.bool_]) -> Tensor:
+    def plane(self, lines: NDArray[np.bool_] | None) -> Tensor:
         return self.tensor(lines)[None, None].float()
 
     def picture(self, picture: Image.Image) -> Tensor:
         return tensors.from_pictures([picture], self.compute.device, self.model.generator.shape.channels)
+
+    def _filled(self, plan: Plan, draft: Tensor) -> Tensor:
+        areas = self.tensor(plan.areas)
+        return flats.fill(areas, flats.colours_for(areas, draft))
 
     @torch.inference_mode()
     def _encoded(self, inputs: Inputs, name: str) -> Tensor:

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import torch.nn.functional as F
-from PIL import Image
+from PIL import Image, ImageOps
+from scipy import ndimage
 from torch import Tensor
 
 from inkmill import images
@@ -14,6 +16,8 @@ from inkmill.labels.colour_maps import ColourMapper
 from inkmill.networks.characters import CharacterArchitecture
 from inkmill.networks.flats import figure
 from inkmill.pipelines.plan import Inputs, Plan
+
+_TRACED_SIDE = 512
 
 
 def read(
@@ -50,6 +54,26 @@ def complete(
     if strokes is None:
         strokes = _lines_of(flats, side) if flats else _outline(draft(), side)
     return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
+
+
+def traced(architecture: CharacterArchitecture, image: images.Source, mapper: ColourMapper | None) -> Image.Image:
+    """With a `mapper`, the picture's colour map. Otherwise its lines, in black on a transparent ground."""
+    side, transparent = architecture.size, architecture.generator.channels == 4
+    picture = images.decode(image, at_least=2 * side)
+    placed = _not_blank(canvas.place(picture, side, transparent), "picture")
+    if mapper:
+        return canvas.flat(mapper.colour_map(placed), side, transparent)
+    sheet = Image.new("RGBA", (max(side, _TRACED_SIDE),) * 2)
+    sheet.putalpha(ImageOps.invert(lines.render(_lines_of(picture, side), sheet.size)))
+    return sheet
+
+
+def flats_within(inputs: Inputs) -> Image.Image:
+    """Each of the sketch's areas in the image's median colour there."""
+    assert inputs.image and inputs.sketch is not None
+    areas, planes = regions.find(inputs.sketch), np.asarray(inputs.image).transpose(2, 0, 1)
+    colours = np.stack([ndimage.median(plane / 1, areas, range(areas.max() + 1)) for plane in planes], axis=1)
+    return Image.fromarray(np.nan_to_num(colours).astype(np.uint8)[areas])
 
 
 def _not_blank(placed: Image.Image, noun: str) -> Image.Image:

@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from torch import Tensor
+
 from inkmill import bundle
 from inkmill.engine.device import Compute
+from inkmill.errors import InkmillError
 from inkmill.located import Located
 
 
@@ -15,6 +18,12 @@ class Loaded[M: bundle.Model]:
         self.compute = Compute.choose(device, precision)
         self.manifest, model = bundle.read(located.folder, self.wanted)
         self.model = self.compute.place(model)
+
+    @staticmethod
+    def finite(pictures: Tensor) -> Tensor:
+        if not pictures.sum().isfinite():
+            raise InkmillError("the model's arithmetic overflowed; try other inputs, or an earlier version", "model")
+        return pictures
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,9 +94,13 @@ class Refinement:
             if not self.remaining:
                 self._measure()
 
+    def result(self) -> Plan:
+        ws, noise = (tensor.cpu().numpy() for tensor in self.best)
+        return replace(self.plan, ws=ws, noise=noise)
+
     def _measure(self) -> tuple[Tensor, Tensor]:
         characters = self.characters
-        picture, logits = characters.render(self.plan, self.ws, self.noise, labels=bool(self.labels))
+        picture, logits = characters.render([self.plan], self.ws, self.noise, labels=bool(self.labels))
         if self.labels:
             terms: list[Tensor] = []
             for name, classes in self.labels.items():  # A finisher has no label branch, so its picture is read.

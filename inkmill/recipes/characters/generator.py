@@ -111,7 +111,7 @@ class GeneratorStage(Stage[Batch, Generator]):
         colours, row = self.cast.palette if self.config.label == "colors" else paper_and_ink, []
         for seed in range(min(SHOWN, self.exam.count)):
             plan = drawer.plan(Inputs(), seed=seed)
-            classes = drawer.render(plan, drawer.tensor(plan.ws), None, labels=True)[1][0].argmax(0).cpu().numpy()
+            classes = drawer.render([plan], drawer.tensor(plan.ws), None, labels=True)[1][0].argmax(0).cpu().numpy()
             row.append(images.square(Image.fromarray(colours[classes]), max(128, self.shape.size)))
         return [row]
 
