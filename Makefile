@@ -16,7 +16,7 @@ demo: setup
 
 # Much of a test's time is one process starting, so two files run at once. Idle threads must then not spin.
 test: setup
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

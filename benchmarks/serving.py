@@ -25,7 +25,7 @@ from inkmill.pipelines.generate import Characters
 from inkmill.pipelines.illustrate import Illustrator
 from inkmill.server import Server, serving
 
-ROUNDS, CLIENTS, BATCH = 7, 32, 8
+ROUNDS, CLIENTS, BATCH = 9, 32, 8
 # From the lifting of the pen to the first frame that has the new picture.
 _STOPWATCH = """() => {
   const picture = document.querySelector("[data-part=result]");

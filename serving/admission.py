@@ -47,7 +47,7 @@ class Admission:
 
     def around(self, app: ASGIApp) -> ASGIApp:
         async def admitting(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope.get("method") != "POST":
+            if scope["method"] != "POST":
                 return await app(scope, receive, send)
             declared = int(Headers(scope=scope).get("content-length", 0))
             place = scope["place"] = Place(declared if declared <= _MAX_BODY_BYTES else 0)

@@ -1,5 +1,6 @@
 """The models' endpoints: forms in, pictures out."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
@@ -61,6 +62,24 @@ async def _only_a_form(request: Request) -> None:
         raise InkmillError("it was sent more than once; send one a request", repeated[0])
 
 
+async def _until_the_caller_leaves(request: Request) -> AsyncIterator[None]:
+    """The body has been read, so the next thing to hear from the caller is that it has hung up."""
+
+    async def watch() -> None:
+        await request.receive()
+        patience.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as patience:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        raise Refusal(499, "the caller has left") from None
+
+
 async def _fields(form: BaseModel) -> dict[str, Any]:
     """The form as the pipeline's keyword arguments."""
     fields = {name: await value.read() if hasattr(value, "read") else value for name, value in form}
@@ -76,7 +95,8 @@ def _headers(entry: Entry, seed: int | None = None) -> dict[str, str]:
 
 
 def model_routes(catalogue: Catalogue, crew: Crew, admission: Admission) -> APIRouter:
-    routes = APIRouter(prefix="/v1/models/{name}", dependencies=[Depends(_only_a_form)], tags=["Drawing"])
+    around = [Depends(_only_a_form), Depends(_until_the_caller_leaves, scope="function")]
+    routes = APIRouter(prefix="/v1/models/{name}", dependencies=around, tags=["Drawing"])
 
     def of_kind(name: str, kind: str) -> Entry:
         if (found := (entry := catalogue[name]).described["kind"]) != kind:

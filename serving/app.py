@@ -5,12 +5,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, FastAPI, Response, Security
+from fastapi import APIRouter, Response, Security
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.types import ASGIApp
 
 from inkmill import images
 from inkmill.protocol import KEY_VARIABLE, MAX_BODY_MEGABYTES, Problem
@@ -33,7 +34,7 @@ _GUARDED: dict[int | str, dict[str, Any]] = {
 }
 
 
-def build_app(catalogue: Catalogue, crew: Crew, admission: Admission, key: str | None) -> FastAPI:
+def build_app(catalogue: Catalogue, crew: Crew, admission: Admission, key: str | None) -> ASGIApp:
     app = FastAPIOffline(
         title="Inkmill",
         version=version("inkmill"),
@@ -41,7 +42,6 @@ def build_app(catalogue: Catalogue, crew: Crew, admission: Admission, key: str |
         redoc_url=None,
         openapi_tags=[{"name": "Drawing"}, {"name": "Operating"}],
         redirect_slashes=False,
-        lifespan=lambda _: catalogue.kept_current(),
         form_limits={"max_files": 2 * len(FILES), "max_fields": 64},
     )
     status, meters = Status(), Meters(catalogue, admission)
@@ -91,7 +91,4 @@ def build_app(catalogue: Catalogue, crew: Crew, admission: Admission, key: str |
     app.include_router(private)
     app.mount("/studio", StaticFiles(directory=_STUDIO))
     explain_failures(app)
-    app.add_middleware(admission.around)  # The last one added is met first.
-    app.add_middleware(Guard, key=key)
-    app.add_middleware(meters.around)
-    return app
+    return meters.around(Guard(admission.around(app), key))

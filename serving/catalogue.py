@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -59,17 +58,11 @@ class Catalogue:
             raise Refusal(503, "this model cannot be loaded; the server's log says why", "model")
         return self.entries[name]
 
-    @asynccontextmanager
-    async def kept_current(self) -> AsyncIterator[None]:
+    async def open(self) -> None:
         for offer in self.offers:  # After a restart of the ingress, Ray still knows the last version that worked.
             noted = _internal_kv_get(_note_key(offer))
             await self._try(offer, _LOCATED.validate_json(noted) if noted else offer.located)
-        followers = [asyncio.create_task(self._follow(offer)) for offer in self.offers if offer.alias]
-        try:
-            yield
-        finally:
-            for follower in followers:
-                follower.cancel()
+        self._followers = [asyncio.create_task(self._follow(offer)) for offer in self.offers if offer.alias]
 
     async def _follow(self, offer: Offer) -> None:
         while True:

@@ -1,5 +1,6 @@
 """The ingress's view of the replicas: which deployments a request passes through."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +28,14 @@ def _unless_mistaken(answer: Any) -> Any:
     return answer
 
 
+async def _answer(asked: Any) -> Any:
+    try:
+        return _unless_mistaken(await asked)
+    except asyncio.CancelledError:
+        asked.cancel()
+        raise
+
+
 @dataclass(frozen=True)
 class Crew:
     handles: Mapping[str, DeploymentHandle[Any]]
@@ -34,9 +43,9 @@ class Crew:
     async def call(self, part: str, model: Located, method: str, *arguments: Any) -> Any:
         replicas = self.handles[part].options(method_name=method, multiplexed_model_id=str(model.folder))
         try:
-            return _unless_mistaken(await replicas.remote(*arguments))
+            return await _answer(replicas.remote(*arguments))
         except RayActorError:  # Its replica died. Drawing changes nothing, so another may do it again.
-            return _unless_mistaken(await replicas.remote(*arguments))
+            return await _answer(replicas.remote(*arguments))
 
     async def illustrate(self, model: Located, fields: dict[str, Any]) -> bytes:
         return bytes(await self.call("illustrator", model, "draw", jobs.easel, fields))

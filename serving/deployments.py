@@ -3,20 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fastapi import FastAPI
 from ray import serve
-from ray.serve.config import BackpressureConfig
 from ray.serve.deployment import Application
-from ray.serve.handle import DeploymentHandle
 
-from inkmill import protocol
 from inkmill.launch import LEAN_HEAP
 from inkmill.server import Order
-from serving.admission import Admission
-from serving.app import build_app
-from serving.catalogue import Catalogue
-from serving.crew import Crew, parts_for
-from serving.problems import RETRY_SECONDS
+from serving.crew import parts_for
+from serving.ingress import Ingress
 from serving.replica import BATCH, Replica
 
 QUIET: dict[str, Any] = {"enable_access_log": False}  # The ingress writes its own line for each request.
@@ -24,28 +17,6 @@ _COMMON: dict[str, Any] = {"logging_config": QUIET, "health_check_period_s": 2, 
 _PACE = {"metrics_interval_s": 1, "look_back_period_s": 4, "upscale_delay_s": 3, "downscale_delay_s": 60}
 _REFINES_IN_TURN = 4
 _LONGEST_REFINE_SECONDS = 3600
-_BEYOND_THE_QUEUE = 1024  # Requests that the ingress holds just long enough to refuse them, or to send a page.
-
-
-@serve.ingress()
-class Ingress:
-    """There is one, so that the server has one queue, one version of each model and one set of metrics."""
-
-    def __init__(self, order: Order, handles: dict[str, DeploymentHandle[Any]]) -> None:
-        self.key = protocol.api_key() if order.keyed else None
-        if order.keyed and not self.key:
-            raise RuntimeError(f"{protocol.KEY_VARIABLE} is not set where the ingress runs")
-        self.crew, self.admission = Crew(handles), Admission(order.capacity.queue)
-        self.catalogue = Catalogue(order.offers, self.crew)
-
-    def __serve_build_asgi_app__(self) -> FastAPI:
-        return build_app(self.catalogue, self.crew, self.admission, self.key)
-
-    async def failures(self) -> dict[str, str]:
-        return self.catalogue.failures
-
-    async def drain(self) -> None:
-        await self.admission.drain()
 
 
 def application(order: Order, machine: Mapping[str, float], ingress_variables: Mapping[str, str]) -> Application:
@@ -59,13 +30,14 @@ def application(order: Order, machine: Mapping[str, float], ingress_variables: M
         refines = part == "refiner"
         ongoing = _REFINES_IN_TURN if refines else 2 * BATCH  # One batch at work, and the next gathering.
         variables = LEAN_HEAP if refines else {}
-        scale = {"min_replicas": share.least, "max_replicas": share.most, "target_ongoing_requests": ongoing / 4}
+        bounds = {"min_replicas": share.least, "max_replicas": share.most, "target_ongoing_requests": ongoing / 4}
+        scale: dict[str, Any] = {"autoscaling_config": bounds | _PACE}
         handles[part] = serve.deployment(
             Replica,
             name=part,
             ray_actor_options={"num_cpus": 0, "num_gpus": share.gpus, "runtime_env": {"env_vars": variables}},
             max_ongoing_requests=ongoing,
-            autoscaling_config=scale | _PACE,
+            **(scale if share.least < share.most else {"num_replicas": share.most}),
             request_router_config={"max_backoff_s": 0.1},
             graceful_shutdown_timeout_s=_LONGEST_REFINE_SECONDS,  # Scaling down cuts nothing short.
             **_COMMON,
@@ -74,8 +46,5 @@ def application(order: Order, machine: Mapping[str, float], ingress_variables: M
         Ingress,
         name="ingress",
         ray_actor_options={"num_cpus": 0, "runtime_env": {"env_vars": dict(ingress_variables)}},
-        max_ongoing_requests=order.capacity.queue + _BEYOND_THE_QUEUE,
-        max_queued_requests=_BEYOND_THE_QUEUE,
-        backpressure_config=BackpressureConfig(status_code=429, retry_after_s=RETRY_SECONDS),
         **_COMMON,
     ).bind(order, handles)

@@ -28,25 +28,22 @@ def serve_until(stop: threading.Event, order: Order, ingress_variables: Mapping[
             app = application(order.model_copy(update={"offers": offers}), machine, ingress_variables)
         except InkmillError as error:
             return _report(str(error))
-        serve.start(http_options={"host": order.host, "port": order.port}, logging_config=QUIET)
+        serve.start(proxy_location="Disabled", logging_config=QUIET)
         folders = {
             str(ours.located.folder): str(own.located.folder) for ours, own in zip(offers, order.offers, strict=True)
         }
-        return asyncio.run(_attend(serve.run(app, name=APPLICATION), stop, order, folders))
+        return asyncio.run(_attend(serve.run(app, name=APPLICATION, route_prefix=None), stop, order, folders))
 
 
 async def _attend(ingress: DeploymentHandle[Any], stop: threading.Event, order: Order, folders: dict[str, str]) -> None:
     """`folders` gives the user's own for each of our copies."""
-    for name, reason in (await ingress.failures.remote()).items():
+    for name, reason in (await ingress.missing.remote()).items():
         return _report(f"{name}: {' '.join(folders.get(word, word) for word in reason.split())}")
     _report("")
     await asyncio.to_thread(stop.wait)
     with suppress(TimeoutError):
         async with asyncio.timeout(order.capacity.drain_seconds):
             await ingress.drain.remote()
-            await asyncio.sleep(0.3)  # The last reply may be on its way to the proxy.
-            while _still_sending(order.port):
-                await asyncio.sleep(0.05)
     return None
 
 
@@ -64,9 +61,3 @@ def _pinned(offer: Offer, folder: Path) -> Offer:
 def _report(reason: str) -> None:
     with storage.whole_file(STARTED) as partial:
         partial.write_text(reason, encoding="utf-8")
-
-
-def _still_sending(port: int) -> bool:
-    """Serve's proxy takes a reply whole, and cannot say whether a slow caller has it yet. The kernel can."""
-    sockets = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
-    return any(local.endswith(f":{port:04X}") and int(queues[:8], 16) for _, local, _, _, queues, *_ in sockets)

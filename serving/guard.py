@@ -32,9 +32,6 @@ class Guard:
         self.app, self.key = app, key
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
                 policy = _POLICY + _INLINE * (scope["path"] == "/docs")

@@ -1,13 +1,15 @@
-"""A line in the log and a count for Prometheus, for each request."""
+"""An id, a line in the log and a count for Prometheus, for each request."""
 
-import asyncio
 import logging
+import re
 import time
 from collections.abc import Iterator, Mapping
+from uuid import uuid4
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from serving.admission import Admission
@@ -15,9 +17,9 @@ from serving.catalogue import Catalogue
 from serving.forms import FORMS
 
 _BUCKETS = (0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
-_CALLER_LEFT = 499
+_ID_HEADER, _ID = "X-Request-ID", re.compile(r"[\w.:=/+-]{1,128}", re.ASCII)
 
-log = logging.getLogger("ray.serve")  # Its lines carry the request's id.
+log = logging.getLogger("ray.serve")
 
 
 class Meters(Collector):
@@ -51,27 +53,25 @@ class Meters(Collector):
 
     def around(self, app: ASGIApp) -> ASGIApp:
         async def metering(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["type"] != "http":
-                return await app(scope, receive, send)
-            began, status = time.perf_counter(), 500
+            began, status, given = time.perf_counter(), 500, Headers(scope=scope).get(_ID_HEADER, "")
+            scope["id"] = given if _ID.fullmatch(given) else uuid4().hex
 
             async def noting(message: Message) -> None:
                 nonlocal status
-                status = message.get("status", status)
+                if message["type"] == "http.response.start":
+                    status = message["status"]
+                    MutableHeaders(scope=message)[_ID_HEADER] = scope["id"]
                 await send(message)
 
             try:
-                return await app(scope, receive, noting)
-            except asyncio.CancelledError:
-                status = _CALLER_LEFT
-                raise
+                await app(scope, receive, noting)
             finally:
-                self._count(scope["path"], status, time.perf_counter() - began)
+                self._count(scope, status, time.perf_counter() - began)
 
         return metering
 
-    def _count(self, path: str, status: int, seconds: float) -> None:
-        model, _, action = path.removeprefix("/v1/models/").rpartition("/")
+    def _count(self, scope: Scope, status: int, seconds: float) -> None:
+        model, _, action = scope["path"].removeprefix("/v1/models/").rpartition("/")
         if model not in self.catalogue.entries or action not in FORMS:
             model, action = "", ""
             if status < 400:  # A page or a probe.
@@ -79,4 +79,4 @@ class Meters(Collector):
         self.requests.labels(model, action, status).inc()
         if status == 200:
             self.seconds.labels(model, action).observe(seconds)
-        log.info("%d %s %r %.0f ms", status, action or "-", model, 1000 * seconds)
+        log.info("%s %d %s %r %.0f ms", scope["id"], status, action or "-", model, 1000 * seconds)

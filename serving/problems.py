@@ -47,7 +47,7 @@ def refusal_for(error: Exception, request: Request) -> Refusal:
             return Refusal(400, f"the form cannot be read ({error.detail}); send pictures as files, as curl -F does")
         case HTTPException():
             return Refusal(error.status_code, f"{error.detail}; see /docs", headers=error.headers or {})
-    log.error("A request failed", exc_info=error)
+    log.error("%s failed", request.scope["id"], exc_info=error)
     if isinstance(error, _UNAVAILABLE):
         return Refusal(503, "the replica that had this request has ended; try again")
     return Refusal(500, "the server failed; its log has the cause, under this reply's X-Request-ID")

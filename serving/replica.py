@@ -62,7 +62,9 @@ class Replica:
     async def draw(self, set_up: Callable[..., Any], fields: dict[str, Any]) -> Any:
         """A PNG, drawn in a batch with whatever else is waiting for this model."""
         model = await self._model()
-        answer = await self._in_a_batch(Job(model, partial(set_up, model, **fields)))
+        # Serve keeps a batch's arguments and results until the next batch, so they travel in lists that are emptied.
+        given = [Job(model, partial(set_up, model, **fields))]
+        answer = (await self._in_a_batch(given)).pop()
         if isinstance(answer, bytes | InkmillError):
             return answer
         raise answer
@@ -86,8 +88,8 @@ class Replica:
             yield error
 
     @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=0)  # A lone request waits for nobody.
-    async def _in_a_batch(self, batch: list[Job]) -> list[Any]:
-        return list(await self._in_turn(answer_each, batch))
+    async def _in_a_batch(self, batch: list[list[Job]]) -> list[list[bytes | Exception]]:
+        return [[answer] for answer in await self._in_turn(answer_each, [given.pop() for given in batch])]
 
     async def _model(self) -> Any:
         return await self.load(serve.get_multiplexed_model_id())

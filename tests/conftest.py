@@ -14,10 +14,23 @@ from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.pretrained import find_vgg
-from tests.support import SHARED, STYLES, TINY_PAPER, write_creatures, write_pictures
+from tests.support import ROOT, SHARED, STYLES, TINY_PAPER, write_creatures, write_pictures
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+
+
+# These start first, so that neither process is left with a long one at the end.
+LONGEST = ["test_readme.py", "test_sweep.py", "served", "test_presets.py", "test_train.py", "test_train_characters.py"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file, or a folder that shares a server, stays in one process."""
+    groups = {item: item.path.relative_to(ROOT / "tests").parts[0] for item in items}
+    for item, group in groups.items():
+        item.add_marker(pytest.mark.xdist_group(group))
+    items.sort(key=lambda item: [*LONGEST, groups[item]].index(groups[item]))
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -26,7 +39,8 @@ def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("home") / "ink mill é"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("INKMILL_HOME", str(folder))
-        patch.delenv("MLFLOW_TRACKING_URI", raising=False)
+        for name in ("MLFLOW_TRACKING_URI", "INKMILL_API_KEY"):
+            patch.delenv(name, raising=False)
         yield folder
 
 

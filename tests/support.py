@@ -12,10 +12,12 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import numpy as np
 import psutil
 import pytest
 from PIL import Image, ImageDraw
+from prometheus_client.parser import text_string_to_metric_families
 from scipy import ndimage
 
 ROOT = Path(__file__).parent.parent
@@ -23,6 +25,7 @@ SHARED = ROOT.parent / "shared"
 INKMILL = str(Path(sys.executable).with_name("inkmill"))
 TINY_PAPER = ["paper", "sketch=default", "size=32", "width=16", "latent=16", "batch=4", "steps=5", "palette=learned:6"]
 STYLES = ["bold", "Émile & <co>"]
+ODD_NAME = "modèle <i> #2?"
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference data in ../shared")
 
@@ -106,9 +109,9 @@ def refusal(*arguments, **options):
 
 
 @contextmanager
-def started(*arguments, before=()):
+def started(*arguments, before=(), **options):
     command = [*map(str, before), INKMILL, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             yield process
         finally:
@@ -139,6 +142,18 @@ def alive(processes):
             return process.is_running() and process.status() != "zombie"
 
     return list(filter(lives, processes))
+
+
+def replicas(command, deployment):
+    family = [process.as_dict(["cmdline", "pid"], []) for process in command.children(recursive=True)]
+    return [psutil.Process(own["pid"]) for own in family if f":inkmill:{deployment}" in "".join(own["cmdline"] or ())]
+
+
+def metric(url, name, labels=None, headers=None):
+    """The sum of a server's samples that have these labels."""
+    families = text_string_to_metric_families(httpx.get(f"{url}/metrics", headers=headers, timeout=60).text)
+    samples = [sample for family in families for sample in family.samples]
+    return sum(own.value for own in samples if own.name == name and (labels or {}).items() <= own.labels.items())
 
 
 def tracer(log):

@@ -73,6 +73,19 @@ def test_strength_runs_from_the_photo_to_the_drawing(smoke):
     assert difference(half, (np.asarray(none, float) + np.asarray(full)) / 2).max() <= 1
 
 
+def test_a_blend_runs_from_one_style_to_the_other(smoke):
+    first, half, second = (smoke.code(style=STYLES[0], blend=STYLES[1], mix=mix) for mix in (0, None, 1))
+    assert np.array_equal([first, second], [smoke.code(style=name) for name in STYLES])
+    assert np.allclose(half, (first + second) / 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+def test_a_size_gives_what_a_file_of_the_reduced_photo_does_and_never_enlarges(mode, smoke):
+    photo = picture(0, (400, 300), mode)
+    reduced = encoded(smoke.illustrate(photo, size=100, strength=0))
+    assert smoke.illustrate(photo, size=100) == smoke.illustrate(reduced) == smoke.illustrate(reduced, size=200)
+
+
 def test_a_code_stands_for_its_picture_and_a_name_for_its_artist(smoke):
     assert smoke.illustrate(picture(0), latent=smoke.encode(picture(1))) == smoke.illustrate(
         picture(0), reference=picture(1)

@@ -2,7 +2,6 @@
 
 import gc
 import shutil
-from itertools import batched
 from pathlib import Path
 
 import pytest
@@ -45,12 +44,12 @@ def test_it_trains_and_checkpoints(preset, trained):
     assert checkpoint.load(folder.checkpoint)[0]["counts"].tolist() == [1, 0]
 
 
-@pytest.mark.parametrize("presets", [*batched(CONTENT_TERMS, 3, strict=True)])  # A replica takes a gigabyte.
-def test_they_are_served(presets, trained):
-    models = [name if name == "paper" else trained[name].path / name for name in presets]
-    with started("serve", *models, "--port", 0) as process:
+def test_one_replica_with_room_for_two_serves_all_six(trained):
+    models = [name if name == "paper" else trained[name].path / name for name in CONTENT_TERMS]
+    with started("serve", *models, "--port", 0, "--resident", 2) as process:
         url = process.stdout.readline().split()[-1]
-        for preset in presets:
+        shutil.rmtree(models[1])  # It has been unloaded by now, and must still come back.
+        for preset in CONTENT_TERMS:
             ways = {"seed": 1}, {"reference": picture(1)}, {"style": STYLES[0]}
             drawn = [inkmill.Client(url, preset).illustrate(picture(0), **way) for way in ways]
             assert {image.size for image in drawn} == {picture(0).size}

@@ -2,6 +2,7 @@
 
 import { again } from "./again.js";
 import { Easel } from "./easel.js";
+import { SIDE } from "./marks.js";
 import { anySeed, complain, element, guarded, latest, onFile, save, show, stamp, tile } from "./page.js";
 import { draw, refine } from "./server.js";
 
@@ -33,6 +34,7 @@ export function charactersDesk(model) {
     element("input", { type: "range", min: -3, max: 3, step: 0.1, value: 0, ariaLabel: `Direction ${number + 1}`, oninput: changed }),
   );
   const easel = new Easel(parts.paper, {
+    side: Math.min(SIDE, Math.max(256, 2 * model.size)), // More would only take the server longer to read.
     tool: () => ({ tool: checked("tool"), colour: checked("colour") }),
     finish: (mark) => edit(async () => easel.add([...(await underlay(mark)), mark])),
     changed,

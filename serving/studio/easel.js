@@ -1,21 +1,27 @@
 // The canvas: its history, and drawing on it with a mouse, a pen, a finger or the keyboard.
 
-import { SIDE, apply, isBlank, pixels, stroke } from "./marks.js";
+import { SIDE, apply, isBlank, paste, pixels, stroke } from "./marks.js";
+import { element } from "./page.js";
 
 const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const STEP = { coarse: 16, fine: 4 };
 const UNDO_DEPTH = 50; // Each step back holds 2 MB.
 
 export class Easel {
-  #past = []; // States: each layer's pixels, and the picture that they were traced from, if they are unchanged.
+  #past = []; // States: each layer's pixels and file, and the picture that they were traced from, if they are unchanged.
   #future = [];
   #mark; // The stroke that is under way.
   #pointer;
+  #sheet;
   #nib = [SIDE / 2, SIDE / 2];
 
-  /** `tool` gives the tool and colour in hand. `finish` gets each stroke, and `changed` hears of each new state. */
-  constructor(paper, { tool, finish, changed }) {
+  /**
+   * The layers' files are `side` pixels wide. `tool` gives the tool and colour in hand, `finish` gets each stroke, and
+   * `changed` hears of each new state.
+   */
+  constructor(paper, { side, tool, finish, changed }) {
     Object.assign(this, { paper, tool, finish, changed });
+    this.#sheet = element("canvas", { width: side, height: side }).getContext("2d", { willReadFrequently: true });
     const canvases = [...paper.querySelectorAll("canvas")];
     this.layers = Object.fromEntries(canvases.map((own) => [own.dataset.layer, own.getContext("2d", { willReadFrequently: true })]));
     this.state = this.#snapshot();
@@ -68,7 +74,8 @@ export class Easel {
 
   #snapshot(picture) {
     const marked = Object.entries(this.layers).filter(([, layer]) => !isBlank(layer));
-    const files = marked.map(([name, { canvas }]) => {
+    const files = marked.map(([name, layer]) => {
+      const { canvas } = paste(this.#sheet, name, layer.canvas);
       // `toBlob` would wait for an idle moment, which delays the picture after each stroke.
       const bytes = Uint8Array.from(atob(canvas.toDataURL().split(",")[1]), (letter) => letter.charCodeAt(0));
       return [name, new File([bytes], `${name}.png`)];

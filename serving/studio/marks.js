@@ -8,10 +8,16 @@ export function apply(mark, layers) {
   if (mark.tool === "fill") fill(layers, mark.points[0], mark.colour);
   else if (mark.points) stroke(mark, layers);
   else if (mark.tool !== "underlay") for (const layer of Object.values(layers)) layer.clearRect(0, 0, SIDE, SIDE);
-  for (const [name, bitmap] of Object.entries(mark.bitmaps ?? {})) {
-    layers[name].imageSmoothingEnabled = name === "sketch"; // A colour map has no blended colours.
-    layers[name].drawImage(bitmap, 0, 0, SIDE, SIDE);
-  }
+  for (const [name, bitmap] of Object.entries(mark.bitmaps ?? {})) paste(layers[name], name, bitmap);
+}
+
+/** Replace all of a context with a picture of the named layer. */
+export function paste(context, name, picture) {
+  const { width, height } = context.canvas;
+  context.clearRect(0, 0, width, height);
+  context.imageSmoothingEnabled = name === "sketch"; // A colour map has no blended colours.
+  context.drawImage(picture, 0, 0, width, height);
+  return context;
 }
 
 export function stroke({ tool, colour, points }, layers) {

@@ -1,7 +1,5 @@
 """`inkmill serve` on real Ray Serve, over HTTP."""
 
-import shutil
-import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -12,36 +10,25 @@ import pytest
 import inkmill
 from inkmill import InkmillError, images
 from inkmill.pipelines import latents
-from tests.support import STYLES, contacted, encoded, leftovers, picture, psnr, refusal, started, tracer
+from tests.support import ODD_NAME, STYLES, encoded, picture, psnr, refusal, replicas
 from tests.test_images import header_only_png
 
 PHOTO = encoded(picture(0, (333, 217), "RGBA"))
-ODD_NAME = "modèle #2?"
 
 
-@pytest.fixture(scope="module")
-def url(smoke_bundle, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
-    second = shutil.copytree(smoke_bundle, folder / ODD_NAME)
-    with started("serve", smoke_bundle, second, "--port", 0, before=tracer(folder / "trace")) as process:
-        line = process.stdout.readline()
-        (command,) = psutil.Process(process.pid).children()
-        try:
-            yield line.split()[-1]
-        finally:
-            command.send_signal(signal.SIGTERM)
-        assert process.wait(60) == 0 and not leftovers()
-    assert contacted(folder / "trace") == {"loopback"}
-
-
-def post(url, action="illustrate", files=None, **fields):
+def post(url, action="illustrate", files=None, headers=None, **fields):
     files = {"photo": PHOTO} if files is None else files
-    return httpx.post(f"{url}/v1/models/smoke/{action}", files=files, data=fields, timeout=60)
+    return httpx.post(f"{url}/v1/models/smoke/{action}", files=files, data=fields, headers=headers, timeout=60)
 
 
 def test_health_and_models(url):
     assert httpx.get(f"{url}/healthz").status_code == 200
-    assert [(m["name"], m["styles"]) for m in inkmill.Client(url).models()] == [("smoke", STYLES), (ODD_NAME, STYLES)]
+    styles = {model["name"]: model.get("styles") for model in inkmill.Client(url).models()}
+    assert styles == {"smoke": STYLES, ODD_NAME: STYLES, "flats": None, "colors": None}
+
+
+def test_all_the_illustrators_share_one_replica(server):
+    assert len(replicas(server.command, "illustrator")) == 1
 
 
 def test_the_port_is_bound_to_loopback_only(url):
@@ -52,9 +39,13 @@ def test_the_port_is_bound_to_loopback_only(url):
 
 
 def test_seed_and_version_fix_the_reply(url):
-    with ThreadPoolExecutor(6) as pool:
-        replies = list(pool.map(lambda seed: post(url, seed=seed), [7, 8] * 3))
-    assert [reply.content for reply in replies] == [post(url, seed=7).content, post(url, seed=8).content] * 3
+    alone = {seed: post(url, seed=seed).content for seed in (7, 8)}
+    assert alone[7] == post(url, seed=7).content != alone[8]
+    with ThreadPoolExecutor(18) as pool:
+        (*replies,) = pool.map(lambda seed: post(url, seed=seed, domain=3 * (seed == 9)), [7, 8, 9] * 6)
+    assert [reply.status_code for reply in replies] == [200, 200, 422] * 6
+    for reply, seed in zip(replies, [7, 8, 9] * 6, strict=True):
+        assert seed == 9 or psnr(images.decode(reply.content), images.decode(alone[seed])) > 40
     headers = replies[0].headers
     assert (headers["content-type"], headers["x-inkmill-seed"]) == ("image/png", "7")
     assert headers["x-inkmill-model-version"] == inkmill.Client(url).models()[0]["version"]
@@ -62,7 +53,7 @@ def test_seed_and_version_fix_the_reply(url):
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"style": STYLES[1], "strength": 0.5}, {"reference": picture(3), "detail": 64}],
+    [{}, {"style": STYLES[1], "strength": 0.5}, {"reference": picture(3), "detail": 64}, {"blend": "bold", "size": 99}],
     ids=lambda o: str(list(o)),
 )
 def test_the_client_draws_what_the_library_does(options, url, smoke_bundle):
@@ -99,6 +90,9 @@ def test_an_encoded_style_can_be_reused(url):
         ("style", {"style": "<b>\r\nnobody"}),
         ("style", {"style": "bold", "seed": 1}),
         ("detail", {"detail": 10**6}),
+        ("size", {"size": 0}),
+        ("blend", {"blend": "nobody"}),
+        ("mix", {"mix": 0.5}),
         ("domain", {"domain": 3}),
         ("image", {"action": "encode", "files": {"image": b"junk"}}),
     ],
@@ -117,4 +111,4 @@ def test_the_client_raises_the_servers_message(url):
 
 def test_what_cannot_be_served_is_refused_in_one_line(url, smoke_bundle):
     assert "--port" in refusal("serve", smoke_bundle, "--port", httpx.URL(url).port)
-    assert "loopback" in refusal("serve", smoke_bundle, "--host", "0.0.0.0")
+    assert "INKMILL_API_KEY" in refusal("serve", smoke_bundle, "--host", "0.0.0.0")

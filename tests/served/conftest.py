@@ -1,0 +1,53 @@
+"""One server with the default settings, for this whole folder."""
+
+import shutil
+import signal
+from dataclasses import dataclass
+
+import psutil
+import pytest
+
+from benchmarks.browser import CHROMIUM, chromium
+from tests.support import ODD_NAME, contacted, leftovers, started, tracer
+
+
+@dataclass
+class Served:
+    url: str
+    command: psutil.Process
+
+
+@pytest.fixture(scope="package", autouse=True)
+def home(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INKMILL_HOME", str(folder := tmp_path_factory.mktemp("home")))
+        patch.delenv("INKMILL_API_KEY", raising=False)
+        yield folder
+
+
+@pytest.fixture(scope="package")
+def server(smoke_bundle, character_bundles, home):
+    second = shutil.copytree(smoke_bundle, home / ODD_NAME)
+    models = smoke_bundle, second, character_bundles["flats"], character_bundles["colors"]
+    with started("serve", *models, "--port", 0, before=tracer(home / "trace")) as process:
+        line = process.stdout.readline()
+        (command,) = psutil.Process(process.pid).children()
+        try:
+            yield Served(line.split()[-1], command)
+        finally:
+            command.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 0 and not leftovers()
+    assert contacted(home / "trace") == {"loopback"}
+
+
+@pytest.fixture(scope="package")
+def url(server):
+    return server.url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("needs chromium")
+    with chromium() as own:
+        yield own
