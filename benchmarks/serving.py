@@ -25,7 +25,7 @@ from inkmill.pipelines.generate import Characters
 from inkmill.pipelines.illustrate import Illustrator
 from inkmill.server import Server, serving
 
-ROUNDS, CLIENTS, BATCH = 9, 32, 8
+ROUNDS, CLIENTS, BATCH = 15, 32, 8
 # From the lifting of the pen to the first frame that has the new picture.
 _STOPWATCH = """() => {
   const picture = document.querySelector("[data-part=result]");
@@ -81,10 +81,10 @@ def beside_the_library(server: Server, call: Call, model: Any, set_up: Callable[
 
     rounds: dict[str, list[float]] = {"library_ms": [], "http_adds_ms": [], "load_per_second": [], "load_share": []}
     for _ in range(ROUNDS):
-        alone = sustained(call, 1, 1.5)[2]
+        alone = sustained(call, 1, 1)[2]
         with _paused(server):
-            lone, batched = _seconds(lambda: draw(1), 15), _seconds(lambda: draw(BATCH), 2) / BATCH
-        rate = sustained(call, CLIENTS, 5)[0]
+            lone, batched = _seconds(lambda: draw(1), 8), _seconds(lambda: draw(BATCH), 1) / BATCH
+        rate = sustained(call, CLIENTS, 3)[0]
         for own, value in zip(
             rounds.values(), (1e3 * lone, 1e3 * (alone - lone), rate, rate * min(lone, batched)), strict=True
         ):

@@ -4,7 +4,6 @@ import asyncio
 import os
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from inkmill.pipelines.options import Objective
 from inkmill.pipelines.plan import Plan
 from inkmill.protocol import Progress
 from serving import jobs
-from serving.batches import Job, answer_each
+from serving.batches import Answer, Batches, Job, torch_threads
 from serving.lull import Lull
 
 BATCH = 8
@@ -35,14 +34,15 @@ class Replica:
         import torch
 
         heap.dedicate_process()
-        torch.set_num_threads(threads)
+        # With more OpenMP threads than cores, none would spin between operators, so only one thread has any.
+        self.turns, aside = torch_threads(1, threads, partial(os.nice, 10 * patient)), torch_threads(1, 1)
+        self.batches = Batches(1 if on_gpu else threads)
 
         @serve.multiplexed(max_num_models_per_replica=resident)
         async def load(folder: str) -> Any:
-            return await asyncio.to_thread(inkmill.load, folder, device="cuda" if on_gpu else "cpu")
+            return await asyncio.wrap_future(aside.submit(inkmill.load, folder, device="cuda" if on_gpu else "cpu"))
 
         self.load = load
-        self.turns = ThreadPoolExecutor(1, initializer=os.nice, initargs=(10 * patient,))
         self.lull = Lull(torch.cuda.empty_cache, heap.give_back)
 
     async def try_out(self) -> Any:
@@ -88,8 +88,8 @@ class Replica:
             yield error
 
     @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=0)  # A lone request waits for nobody.
-    async def _in_a_batch(self, batch: list[list[Job]]) -> list[list[bytes | Exception]]:
-        return [[answer] for answer in await self._in_turn(answer_each, [given.pop() for given in batch])]
+    async def _in_a_batch(self, batch: list[list[Job]]) -> list[list[Answer]]:
+        return [[answer] for answer in await self._in_turn(self.batches.answer, [given.pop() for given in batch])]
 
     async def _model(self) -> Any:
         return await self.load(serve.get_multiplexed_model_id())

@@ -8,7 +8,7 @@ import pytest
 
 import inkmill
 from inkmill import InkmillError, images
-from serving.batches import Job, answer_each
+from serving.batches import Batches, Job
 from tests.support import encoded, picture, psnr
 from tests.test_generate import GIVEN
 
@@ -21,12 +21,12 @@ def test_photos_of_several_sizes_and_styles_are_drawn_together_and_no_bad_one_fa
         partial(model.set_up, photo, model.code(seed=seed), seed / 3, None, None) for seed, photo in enumerate(photos)
     ]
     model.model.generator.register_forward_hook(lambda _, inputs, __: passes.append(len(inputs[0])))
-    assert len(answer_each([Job(model, own) for own in good])) == 4 and sorted(passes) == [1, 2]
+    assert len(Batches(1).answer([Job(model, own) for own in good])) == 4 and sorted(passes) == [1, 2]
 
     unreadable = partial(model.set_up, b"junk", model.code(), 1, None, None)
     overflowing = partial(replace, good[2](), code=np.full_like(model.code(), np.nan))
     misshapen = partial(replace, good[2](), code=np.zeros(3, np.float32))
-    first, second, third, *answers = answer_each(
+    first, second, third, *answers = Batches(2).answer(
         [Job(model, own) for own in (unreadable, overflowing, misshapen, *good)]
     )
     assert (first.field, second.field) == ("photo", "model") and not isinstance(third, bytes | InkmillError)
