@@ -49,7 +49,7 @@ class Batches:
             except Exception as error:
                 answers[number] = _light(error)
             pixels = sum(map(model.pixels, ready.values()))
-            if ready and (pixels >= _MOST_PIXELS or job is batch[-1]):
+            if ready and (pixels >= _MOST_PIXELS or job is batch[-1] or not model.batchable):
                 lanes = self.lanes if len(ready) >= self.lanes and pixels < 2 * _MOST_PIXELS else 1
                 answers.update(zip(ready, self._in_lanes(model, [*ready.values()], lanes), strict=True))
                 ready.clear()

@@ -35,8 +35,15 @@ def test_photos_of_several_sizes_and_styles_are_drawn_together_and_no_bad_one_fa
 
 @pytest.mark.parametrize("name", ["flats", "sketch"])
 def test_characters_from_every_kind_of_input_are_drawn_together(name, character_bundles):
-    model = inkmill.load(character_bundles[name])
+    model = inkmill.load(character_bundles[name], precision="float32" if name == "sketch" else "auto")
     ways = [{}, *({key: own} for key, own in GIVEN.items() if key in model.describe()["inputs"])]
     plans = [model.plan(model.read(**given), seed=seed) for seed, given in enumerate(ways)]
     plans.append(model.refine(plans[1], 2))
     assert min(psnr(own, model.draw([plan])[0]) for plan, own in zip(plans, model.draw(plans), strict=True)) > 40
+
+
+def test_in_bfloat16_the_papers_networks_draw_each_picture_alone(character_bundles):
+    model, passes = inkmill.load(character_bundles["sketch"], precision="bfloat16"), []
+    model.model.generator.register_forward_hook(lambda _, inputs, __: passes.append(len(inputs[0])))
+    answers = Batches(2).answer([Job(model, partial(model.plan, model.read(), seed=seed)) for seed in range(4)])
+    assert passes == [1] * 4 and answers == [images.to_png(model.generate(seed=seed)) for seed in range(4)]

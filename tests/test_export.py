@@ -2,14 +2,16 @@
 
 import json
 import os
+import re
 import subprocess
+from contextlib import chdir
 
 import numpy as np
 import pytest
 import torch
 
 import inkmill
-from inkmill import InkmillError, bundle, tensors
+from inkmill import InkmillError, bundle, images, tensors
 from inkmill.foreign import exporting
 from inkmill.foreign.exporting import onnxruntime  # With its telemetry off.
 from inkmill.networks.illustrators import MissGanArchitecture, MissGanModel
@@ -46,6 +48,13 @@ def test_the_command_writes_an_illustrator_with_its_styles_and_contacts_nobody(s
         )
         > 55
     )
+
+    file.rename(tmp_path / "storybook.onnx")
+    photos[0].save(tmp_path / "holiday.jpg")
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "export.md").read_text(), re.S)
+    with chdir(tmp_path):
+        exec(example.replace("beatrix-potter", STYLES[0]), {})
+        assert psnr(images.decode("drawn.png"), model.illustrate("holiday.jpg", style=STYLES[0])) > 55
 
 
 def test_the_papers_illustrator_takes_any_size(tmp_path):

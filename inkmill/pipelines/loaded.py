@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from inkmill import bundle
@@ -18,6 +19,13 @@ class Loaded[M: bundle.Model]:
         self.compute = Compute.choose(device, precision)
         self.manifest, model = bundle.read(located.folder, self.wanted)
         self.model = self.compute.place(model)
+
+    @property
+    def batchable(self) -> bool:
+        """Whether a picture in a batch is within 40 dB of a lone one. The papers' networks magnify bfloat16's rounding."""
+        architecture = self.manifest.architecture
+        shallow = architecture.family == "quick" or getattr(architecture, "finisher", None) is not None
+        return shallow or self.compute.dtype == torch.float32
 
     @staticmethod
     def finite(pictures: Tensor) -> Tensor:

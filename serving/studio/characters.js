@@ -9,13 +9,13 @@ import { draw, refine } from "./server.js";
 const DIRECTIONS = 8;
 const VARIATIONS = 8;
 
-/** Greys first, and then round the colour circle, from dark to light within each hue. */
+/** Round the colour circle and then the greys, each from dark to light. */
 function inHueOrder(palette) {
   const rank = (hex) => {
     const [red, green, blue] = [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
     const grey = Math.max(red, green, blue) - Math.min(red, green, blue) < 28;
     const hue = Math.atan2(Math.sqrt(3) * (green - blue), 2 * red - green - blue) / (2 * Math.PI);
-    return 1000 * (grey ? 0 : 1 + (Math.round(8 * hue + 8) % 8)) + red + green + blue;
+    return 1000 * (grey ? 8 : Math.round(8 * hue + 8) % 8) + red + green + blue;
   };
   return [...new Set(palette)].sort((one, other) => rank(one) - rank(other));
 }
@@ -37,7 +37,10 @@ export function charactersDesk(model) {
     side: Math.min(SIDE, Math.max(256, 2 * model.size)), // More would only take the server longer to read.
     tool: () => ({ tool: checked("tool"), colour: checked("colour") }),
     finish: (mark) => edit(async () => easel.add([...(await underlay(mark)), mark])),
-    changed,
+    changed() {
+      parts.variations.hidden = true; // They are of the former drawing.
+      changed();
+    },
   });
 
   function edit(act) {
@@ -155,6 +158,7 @@ export function charactersDesk(model) {
     );
     parts.variations.replaceChildren(...tiles.map(({ node }) => node));
     parts.variations.hidden = false;
+    parts.variations.scrollIntoView({ block: "nearest" });
     await Promise.all(tiles.map(async ({ image }, number) => show(image, (await draw(model, "generate", { ...fields, seed: first + number }, signal)).picture)));
   });
 
@@ -173,7 +177,7 @@ export function charactersDesk(model) {
   const colours = inHueOrder(model.palette);
   parts.palette.append(
     ...colours.map((value, number) => {
-      const radio = element("input", { type: "radio", name: "colour", value, ariaLabel: value, checked: number === colours.length >> 1 });
+      const radio = element("input", { type: "radio", name: "colour", value, ariaLabel: value, checked: number === colours.length >> 3 });
       radio.onclick = () => ["fill", "brush"].includes(checked("tool")) || tools[layers.includes("sketch") ? "fill" : "brush"].click();
       const swatch = element("label", { title: value }, radio);
       swatch.style.background = value;

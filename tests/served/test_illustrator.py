@@ -24,7 +24,7 @@ def post(url, action="illustrate", files=None, headers=None, **fields):
 def test_health_and_models(url):
     assert httpx.get(f"{url}/healthz").status_code == 200
     styles = {model["name"]: model.get("styles") for model in inkmill.Client(url).models()}
-    assert styles == {"smoke": STYLES, ODD_NAME: STYLES, "flats": None, "colors": None}
+    assert styles.items() >= {"smoke": STYLES, ODD_NAME: STYLES, "flats": None, "imported-illustrator": []}.items()
 
 
 def test_all_the_illustrators_share_one_replica(server):

@@ -24,6 +24,11 @@ _AS_BASE64 = """(image) => image.decode().then(() => {
   canvas.getContext("2d").drawImage(image, 0, 0);
   return canvas.toDataURL().split(",")[1];
 })"""
+_AS_DROPPED = """([bytes, name]) => {
+  const dragged = new DataTransfer();
+  dragged.items.add(new File([Uint8Array.fromBase64(bytes)], name));
+  return dragged;
+}"""
 
 expect.set_options(timeout=60_000)
 
@@ -50,6 +55,10 @@ def visit(browser, url):
         assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
         page.close()
     assert not faults
+
+
+def upload(name, content):
+    return {"name": name, "mimeType": "", "buffer": content}
 
 
 def command(page):
@@ -86,9 +95,10 @@ def test_illustrating(visit, smoke_bundle, tmp_path):
     page, model, photo = visit(ODD_NAME), inkmill.load(smoke_bundle), encoded(picture(0, (1500, 1000)))
     (tmp_path / ODD_FILE).write_bytes(photo)
     (tmp_path / ODD_NAME).symlink_to(smoke_bundle)
-    drop = "([bytes, name]) => { const own = new DataTransfer(); own.items.add(new File([Uint8Array.fromBase64(bytes)], name)); return own }"  # noqa: E501
     page.dispatch_event(
-        "main", "drop", {"dataTransfer": page.evaluate_handle(drop, [base64.b64encode(photo).decode(), ODD_FILE])}
+        "main",
+        "drop",
+        {"dataTransfer": page.evaluate_handle(_AS_DROPPED, [base64.b64encode(photo).decode(), ODD_FILE])},
     )
     expect(page.locator("[data-part=caption]")).to_have_text(ODD_FILE)
     page.get_by_role("radio", name=STYLES[0]).press("ArrowRight")
@@ -108,16 +118,14 @@ def test_illustrating(visit, smoke_bundle, tmp_path):
     expect(page.get_by_role("region", name="All styles").locator(".tile:has(img[src])")).to_have_text(STYLES)
     page.get_by_label("Seed").fill("7")
     expect(command(page)).to_contain_text("--seed=7")
-    page.get_by_label("From a picture").set_input_files(
-        {"name": "art.png", "mimeType": "", "buffer": encoded(picture(3))}
-    )
+    page.get_by_label("From a picture").set_input_files(upload("art.png", encoded(picture(3))))
     expect(command(page)).to_contain_text("--reference=art.png")
 
 
 def test_errors_appear_in_words_and_lose_nothing(visit):
     page = visit("smoke", **PHONE)
     before = shown(page, "after")
-    page.get_by_label("Choose a photo").set_input_files({"name": "notes.txt", "mimeType": "", "buffer": b"words"})
+    page.get_by_label("Choose a photo").set_input_files(upload("notes.txt", b"words"))
     expect(page.get_by_role("alert")).to_contain_text("not a picture")
     assert shown(page, "after") == before
     page.context.set_offline(True)
@@ -165,7 +173,7 @@ def test_drawing_a_character(visit, character_bundles, tmp_path):
 
 def test_starting_from_a_picture_refining_and_cancelling(visit, url, character_bundles):
     page, hero = visit("flats"), encoded(creature(1))
-    page.get_by_label("Start from a picture").set_input_files({"name": "hero.png", "mimeType": "", "buffer": hero})
+    page.get_by_label("Start from a picture").set_input_files(upload("hero.png", hero))
     expect(command(page)).to_contain_text("--image=hero.png")
     unrefined = shown(page)
     page.get_by_label("Steps").fill("1000")
@@ -224,13 +232,25 @@ def test_a_model_that_reads_only_colours_offers_no_pen(visit):
     expect(command(page)).to_contain_text("generate colors --colors=colors.png --seed=0")
 
 
+def test_imported_models_offer_seeds_domains_and_refining(visit):
+    page = visit("imported-illustrator")
+    page.get_by_role("radio", name="seed 2").check()
+    page.get_by_label("Domain").select_option("1")
+    expect(command(page)).to_contain_text("--seed=2 --domain=1")
+    page = visit("imported-characters")
+    expect(page.get_by_role("application")).to_have_count(0)
+    page.get_by_label("Start from a picture").set_input_files(upload("hero.png", encoded(creature(1))))
+    expect(page.get_by_role("status")).to_contain_text("Press Refine")
+    page.get_by_label("Steps").fill("2")
+    page.get_by_role("button", name="Refine").click()
+    expect(command(page)).to_contain_text("--image=hero.png --seed=0 --steps=2")
+
+
 def test_docs_can_try_a_request_as_it_stands(visit):
     page = visit(None, "docs")
     page.get_by_text("/v1/models/{name}/illustrate").click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_placeholder("name").fill("smoke")
-    page.locator("input[type=file]").first.set_input_files(
-        {"name": "a.png", "mimeType": "image/png", "buffer": encoded(picture(0))}
-    )
+    page.locator("input[type=file]").first.set_input_files(upload("a.png", encoded(picture(0))))
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table img")).to_have_js_property("naturalWidth", picture(0).width)
