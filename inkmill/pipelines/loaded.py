@@ -22,7 +22,7 @@ class Loaded[M: bundle.Model]:
 
     @property
     def batchable(self) -> bool:
-        """Whether a picture in a batch is within 40 dB of a lone one. The papers' networks magnify bfloat16's rounding."""
+        """Whether a batch stays within 40 dB of lone pictures. The papers' networks magnify bfloat16's rounding."""
         architecture = self.manifest.architecture
         shallow = architecture.family == "quick" or getattr(architecture, "finisher", None) is not None
         return shallow or self.compute.dtype == torch.float32
