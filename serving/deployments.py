@@ -15,6 +15,8 @@ from serving.replica import BATCH, Replica
 QUIET: dict[str, Any] = {"enable_access_log": False}  # The ingress writes its own line for each request.
 _COMMON: dict[str, Any] = {"logging_config": QUIET, "health_check_period_s": 2, "graceful_shutdown_wait_loop_s": 0.5}
 _PACE = {"metrics_interval_s": 1, "look_back_period_s": 4, "upscale_delay_s": 3, "downscale_delay_s": 60}
+# The encoder and the generator work side by side, so neither's idle threads may spin.
+_VARIABLES = {"refiner": LEAN_HEAP} | {part: {"OMP_WAIT_POLICY": "PASSIVE"} for part in ("encoder", "generator")}
 _REFINES_IN_TURN = 4
 _LONGEST_REFINE_SECONDS = 3600
 
@@ -28,8 +30,10 @@ def application(order: Order, machine: Mapping[str, float], ingress_variables: M
     handles = {}
     for part, models in wanted.items():
         refines = part == "refiner"
-        ongoing = _REFINES_IN_TURN if refines else 2 * BATCH  # One batch at work, and the next gathering.
-        variables = LEAN_HEAP if refines else {}
+        # One batch at work and the next gathering; the rest wait for any replica. Waiting makes the router poll, so
+        # where there is only one, it takes them all.
+        draws = 2 * BATCH if share.most > 1 else order.capacity.queue
+        ongoing, variables = _REFINES_IN_TURN if refines else draws, _VARIABLES.get(part, {})
         bounds = {"min_replicas": share.least, "max_replicas": share.most, "target_ongoing_requests": ongoing / 4}
         scale: dict[str, Any] = {"autoscaling_config": bounds | _PACE}
         handles[part] = serve.deployment(
