@@ -22,6 +22,10 @@ def parts_for(model: Located) -> tuple[str, ...]:
     return ("encoder", "refiner", "generator") if model.draws_characters else ("illustrator",)
 
 
+def _id(model: Located) -> str:
+    return model.folder.as_uri()  # Serve makes it a metric's tag, which must be ASCII.
+
+
 def _unless_mistaken(answer: Any) -> Any:
     if isinstance(answer, InkmillError):
         raise answer
@@ -41,7 +45,7 @@ class Crew:
     handles: Mapping[str, DeploymentHandle[Any]]
 
     async def call(self, part: str, model: Located, method: str, *arguments: Any) -> Any:
-        replicas = self.handles[part].options(method_name=method, multiplexed_model_id=str(model.folder))
+        replicas = self.handles[part].options(method_name=method, multiplexed_model_id=_id(model))
         try:
             return await _answer(replicas.remote(*arguments))
         except RayActorError:  # Its replica died. Drawing changes nothing, so another may do it again.
@@ -60,7 +64,7 @@ class Crew:
         self, model: Located, fields: dict[str, Any], objective: Objective | None, *, previews: bool
     ) -> AsyncIterator[Progress]:
         plan = await self.call("encoder", model, "do", jobs.plan, fields)
-        refiners = self.handles["refiner"].options(stream=True, multiplexed_model_id=str(model.folder))
+        refiners = self.handles["refiner"].options(stream=True, multiplexed_model_id=_id(model))
         stream: Any = refiners.refine.remote(plan, fields["steps"], objective, previews)
         try:
             async for progress in stream:

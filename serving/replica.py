@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from ray import serve
@@ -24,7 +25,7 @@ _PREVIEW_SHARE = 0.1  # Of a refine's time.
 
 
 class Replica:
-    """It works off the event loop, so that health checks still pass. A request's model id is a bundle's folder.
+    """It works off the event loop, so that health checks still pass. A request's model id is its bundle's URI.
 
     The caller's mistake is returned, not raised: Ray would log it as our failure.
     """
@@ -39,8 +40,9 @@ class Replica:
         self.batches = Batches(1 if on_gpu else threads)
 
         @serve.multiplexed(max_num_models_per_replica=resident)
-        async def load(folder: str) -> Any:
-            return await asyncio.wrap_future(aside.submit(inkmill.load, folder, device="cuda" if on_gpu else "cpu"))
+        async def load(uri: str) -> Any:
+            device = "cuda" if on_gpu else "cpu"
+            return await asyncio.wrap_future(aside.submit(inkmill.load, Path.from_uri(uri), device=device))
 
         self.load = load
         self.lull = Lull(torch.cuda.empty_cache, heap.give_back)

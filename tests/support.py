@@ -118,6 +118,13 @@ def started(*arguments, before=(), **options):
             process.terminate()
 
 
+def address(process):
+    """Where a started server says that it listens."""
+    line = process.stdout.readline()
+    assert line, process.stderr.read()
+    return line.split()[-1]
+
+
 def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

@@ -75,11 +75,12 @@ def test_an_encoded_input_draws_the_same_picture(name, given, models):
 
 def test_a_shift_moves_w_by_standard_deviations_along_its_principal_directions(models):
     model, nothing = models["sketch"], models["sketch"].read()
-    ws = np.stack([model.plan(nothing, seed=seed).ws[0, 0] for seed in range(600)])
-    moves = np.stack([model.plan(nothing, shift=own).ws[0, 0] - ws[0] for own in np.eye(8).tolist()])
+    ws = model.model.generator.map(model.tensor(np.random.default_rng(1).standard_normal((20_000, 16), np.float32)))
+    ws, unmoved = ws.cpu().numpy(), model.plan(nothing).ws[0, 0]
+    moves = np.stack([model.plan(nothing, shift=own).ws[0, 0] - unmoved for own in np.eye(8).tolist()])
     lengths = np.linalg.norm(moves, axis=1)
-    assert np.allclose(np.corrcoef(moves @ ws.T), np.eye(8), atol=0.15) and (np.diff(lengths) < 0).all()
-    assert np.allclose((moves @ ws.T).std(1) / lengths, lengths, rtol=0.15)
+    assert np.allclose(np.corrcoef(moves @ ws.T), np.eye(8), atol=0.1) and (np.diff(lengths) < 0).all()
+    assert np.allclose((moves @ ws.T).std(1) / lengths, lengths, rtol=0.1)
     assert model.generate(shift=[0]) == model.generate() != model.generate(shift=[2])
 
 

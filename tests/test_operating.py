@@ -20,7 +20,7 @@ import inkmill
 from benchmarks.browser import CHROMIUM, chromium
 from inkmill import InkmillError, bundle, images
 from inkmill.tracking import Tracking
-from tests.support import encoded, leftovers, metric, picture, psnr, refusal, replicas, started, wait_for
+from tests.support import address, encoded, leftovers, metric, picture, psnr, refusal, replicas, started, wait_for
 
 KEY = "a-key-for-this-test-0123456789"
 KEYED = {"Authorization": f"Bearer {KEY}"}
@@ -48,7 +48,7 @@ def versions(smoke_bundle, tmp_path_factory):
 def server(versions):
     options = "--host", "0.0.0.0", "--port", 0, "--replicas", "1-2", "--cpus", 1, "--queue", QUEUE, "--drain", 120
     with started("serve", "book@live", *options, env=os.environ | {"INKMILL_API_KEY": f"{KEY}\r\n"}) as process:
-        process.url = process.stdout.readline().split()[-1].replace("0.0.0.0", "127.0.0.1")
+        process.url = address(process).replace("0.0.0.0", "127.0.0.1")
         yield process
 
 

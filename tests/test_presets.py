@@ -10,7 +10,7 @@ import inkmill
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
-from tests.support import STYLES, picture, report, started
+from tests.support import STYLES, address, picture, report, started
 
 CONTENT_TERMS = {
     "paper": {"feature"},
@@ -47,7 +47,7 @@ def test_it_trains_and_checkpoints(preset, trained):
 def test_one_replica_with_room_for_two_serves_all_six(trained):
     models = [name if name == "paper" else trained[name].path / name for name in CONTENT_TERMS]
     with started("serve", *models, "--port", 0, "--resident", 2) as process:
-        url = process.stdout.readline().split()[-1]
+        url = address(process)
         shutil.rmtree(models[1])  # It has been unloaded by now, and must still come back.
         for preset in CONTENT_TERMS:
             ways = {"seed": 1}, {"reference": picture(1)}, {"style": STYLES[0]}

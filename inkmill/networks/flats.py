@@ -33,8 +33,9 @@ def _moments(positions: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
 
 def means(values: Tensor, areas: Tensor) -> Tensor:
     """From pixels×C values and each pixel's area, areas×C."""
-    sums = values.new_zeros(int(areas.max()) + 1, values.shape[1]).index_add(0, areas, values)
-    return sums / areas.bincount().clamp(min=1)[:, None]
+    wide = values.double()  # A GPU adds in any order, which would show in float32.
+    sums = wide.new_zeros(int(areas.max()) + 1, values.shape[1]).index_add(0, areas, wide)
+    return (sums / areas.bincount().clamp(min=1)[:, None]).to(values.dtype)
 
 
 def colours_for(areas: Tensor, draft: Tensor, *, stretch: bool = True) -> Tensor:

@@ -11,7 +11,13 @@ function command(model, action, version, fields) {
   const words = given(fields).map(([name, value]) =>
     name === "photo" ? path(value.name) : `--${name}=${value instanceof File ? path(value.name) : value}`,
   );
-  return line("inkmill", action, model.registered ? `${model.registered}/${version}` : path(model.name), ...words, "--out=drawn");
+  return line(
+    "inkmill",
+    action,
+    model.registered ? `${model.registered}/${version}` : path(model.name),
+    ...words,
+    "--out=drawn",
+  );
 }
 
 function curl(model, action, fields) {
@@ -37,7 +43,9 @@ export function again(section, model, action) {
   return (version, fields, ours) => {
     parts.command.textContent = command(model, action, version, fields);
     parts.curl.textContent = curl(model, action, fields);
-    const buttons = ours.map((file) => element("button", { type: "button", onclick: () => save(file, file.name) }, `Save ${file.name}`));
+    const buttons = ours.map((file) =>
+      element("button", { type: "button", onclick: () => save(file, file.name) }, `Save ${file.name}`),
+    );
     parts.files.replaceChildren(`Drawn by version ${version}.`, ...buttons);
   };
 }

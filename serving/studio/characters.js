@@ -31,7 +31,15 @@ export function charactersDesk(model) {
   let edits = Promise.resolve(); // Some wait for the server, and all must keep their order.
 
   const sliders = Array.from({ length: DIRECTIONS }, (_, number) =>
-    element("input", { type: "range", min: -3, max: 3, step: 0.1, value: 0, ariaLabel: `Direction ${number + 1}`, oninput: changed }),
+    element("input", {
+      type: "range",
+      min: -3,
+      max: 3,
+      step: 0.1,
+      value: 0,
+      ariaLabel: `Direction ${number + 1}`,
+      oninput: changed,
+    }),
   );
   const easel = new Easel(parts.paper, {
     side: Math.min(SIDE, Math.max(256, 2 * model.size)), // More would only take the server longer to read.
@@ -52,7 +60,10 @@ export function charactersDesk(model) {
   const options = () => ({
     ...inputs(),
     seed: controls.seed.valueAsNumber || 0,
-    shift: sliders.map(({ value }) => value).join().replace(/(^|,)0(,0)*$/, ""),
+    shift: sliders
+      .map(({ value }) => value)
+      .join()
+      .replace(/(^|,)0(,0)*$/, ""),
   });
   const trace = async (fields) => createImageBitmap((await draw(model, "trace", fields)).picture);
 
@@ -106,7 +117,9 @@ export function charactersDesk(model) {
 
   function take(file) {
     edit(async () => {
-      const bitmaps = Object.fromEntries(await Promise.all(layers.map(async (layer) => [layer, await trace({ image: file, layer })])));
+      const bitmaps = Object.fromEntries(
+        await Promise.all(layers.map(async (layer) => [layer, await trace({ image: file, layer })])),
+      );
       controls.seed.value = 0; // Seed 0 keeps the picture's colours.
       easel.add([{ tool: "picture", bitmaps }], file);
     });
@@ -159,7 +172,11 @@ export function charactersDesk(model) {
     parts.variations.replaceChildren(...tiles.map(({ node }) => node));
     parts.variations.hidden = false;
     parts.variations.scrollIntoView({ block: "nearest" });
-    await Promise.all(tiles.map(async ({ image }, number) => show(image, (await draw(model, "generate", { ...fields, seed: first + number }, signal)).picture)));
+    await Promise.all(
+      tiles.map(async ({ image }, number) =>
+        show(image, (await draw(model, "generate", { ...fields, seed: first + number }, signal)).picture),
+      ),
+    );
   });
 
   controls.undo.onclick = () => edit(() => easel.undo());
@@ -177,14 +194,23 @@ export function charactersDesk(model) {
   const colours = inHueOrder(model.palette);
   parts.palette.append(
     ...colours.map((value, number) => {
-      const radio = element("input", { type: "radio", name: "colour", value, ariaLabel: value, checked: number === colours.length >> 3 });
-      radio.onclick = () => ["fill", "brush"].includes(checked("tool")) || tools[layers.includes("sketch") ? "fill" : "brush"].click();
+      const radio = element("input", {
+        type: "radio",
+        name: "colour",
+        value,
+        ariaLabel: value,
+        checked: number === colours.length >> 3,
+      });
+      radio.onclick = () =>
+        ["fill", "brush"].includes(checked("tool")) || tools[layers.includes("sketch") ? "fill" : "brush"].click();
       const swatch = element("label", { title: value }, radio);
       swatch.style.background = value;
       return swatch;
     }),
   );
-  parts.directions.append(...sliders.map((slider, number) => element("label", { className: "wide" }, `${number + 1}`, slider)));
+  parts.directions.append(
+    ...sliders.map((slider, number) => element("label", { className: "wide" }, `${number + 1}`, slider)),
+  );
   for (const part of parts.easel.querySelectorAll("[data-layer]")) part.hidden = !layers.includes(part.dataset.layer);
   for (const part of parts.easel.querySelectorAll("[aria-label=Tool], .paper, #keys")) part.hidden = !layers.length;
   tools[layers.includes("sketch") ? "pen" : "brush"].checked = true;

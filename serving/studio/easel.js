@@ -23,7 +23,9 @@ export class Easel {
     Object.assign(this, { paper, tool, finish, changed });
     this.#sheet = element("canvas", { width: side, height: side }).getContext("2d", { willReadFrequently: true });
     const canvases = [...paper.querySelectorAll("canvas")];
-    this.layers = Object.fromEntries(canvases.map((own) => [own.dataset.layer, own.getContext("2d", { willReadFrequently: true })]));
+    this.layers = Object.fromEntries(
+      canvases.map((own) => [own.dataset.layer, own.getContext("2d", { willReadFrequently: true })]),
+    );
     this.state = this.#snapshot();
     const place = ({ clientX, clientY }) => {
       const { left, top, width, height } = canvases[0].getBoundingClientRect();
@@ -80,7 +82,11 @@ export class Easel {
       const bytes = Uint8Array.from(atob(canvas.toDataURL().split(",")[1]), (letter) => letter.charCodeAt(0));
       return [name, new File([bytes], `${name}.png`)];
     });
-    return { picture, files: Object.fromEntries(files), pixels: Object.fromEntries(marked.map(([name, layer]) => [name, pixels(layer)])) };
+    return {
+      picture,
+      files: Object.fromEntries(files),
+      pixels: Object.fromEntries(marked.map(([name, layer]) => [name, pixels(layer)])),
+    };
   }
 
   #travel(from, to) {

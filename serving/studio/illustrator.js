@@ -11,7 +11,9 @@ const SEEDS_SHOWN = 6; // For a model without named styles.
 export function illustratorDesk(model) {
   const { nodes, controls, parts } = stamp("illustrator");
   const tell = again(parts.again, model, "illustrate");
-  const styles = model.styles.length ? model.styles.map((style) => ({ style })) : Array.from({ length: SEEDS_SHOWN }, (_, seed) => ({ seed }));
+  const styles = model.styles.length
+    ? model.styles.map((style) => ({ style }))
+    : Array.from({ length: SEEDS_SHOWN }, (_, seed) => ({ seed }));
   let chosen = styles[0];
   let photo; // The file, its copies, and whether the preview is smaller.
   let offered; // The file that was given last.
@@ -33,7 +35,11 @@ export function illustratorDesk(model) {
       const { picture, version } = await draw(model, "illustrate", { photo: own.preview, ...fields });
       if (own !== photo) return;
       show(parts.after, picture);
-      tell(version, { photo: own.file, ...fields, size: own.reduced ? SIZES.preview : null }, own.sample ? [own.file] : []);
+      tell(
+        version,
+        { photo: own.file, ...fields, size: own.reduced ? SIZES.preview : null },
+        own.sample ? [own.file] : [],
+      );
       controls.download.disabled = false;
     } finally {
       parts.status.textContent = "";
@@ -63,7 +69,7 @@ export function illustratorDesk(model) {
   const inSight = new Set();
   const drawTiles = latest(async () => {
     const stale = (row) => row.drawnFrom !== photo || row.domain !== domain();
-    for (let row; photo && (row = rows.find((own) => stale(own) && own.tiles.some(({ node }) => inSight.has(node)))); ) {
+    for (let row; photo && (row = rows.find((own) => stale(own) && own.tiles.some(({ node }) => inSight.has(node))));) {
       Object.assign(row, { drawnFrom: photo, domain: domain() });
       const { picture } = await draw(model, "illustrate", { photo: photo.thumbnail, ...row.style, domain: row.domain });
       for (const { image } of row.tiles) show(image, picture);
@@ -82,9 +88,13 @@ export function illustratorDesk(model) {
     if (!sample) complain();
     parts.status.textContent = "Reading the photo…";
     try {
-      const reduce = async (source, size) => (await draw(model, "illustrate", { photo: source, strength: 0, size })).picture;
+      const reduce = async (source, size) =>
+        (await draw(model, "illustrate", { photo: source, strength: 0, size })).picture;
       const preview = await reduce(file, SIZES.preview);
-      const [thumbnail, { width, height }] = await Promise.all([reduce(preview, SIZES.thumbnail), createImageBitmap(preview)]);
+      const [thumbnail, { width, height }] = await Promise.all([
+        reduce(preview, SIZES.thumbnail),
+        createImageBitmap(preview),
+      ]);
       if (offered !== file) return;
       photo = { file, preview, thumbnail, sample, reduced: Math.max(width, height) === SIZES.preview };
       for (const image of [parts.before, parts.after]) show(image, preview);
@@ -125,7 +135,9 @@ export function illustratorDesk(model) {
   onFile(controls.photo, take);
   onFile(controls.reference, (reference) => choose({ reference }));
 
-  for (const { tiles: [small, large] } of rows) {
+  for (const {
+    tiles: [small, large],
+  } of rows) {
     parts.thumbnails.append(small.node);
     parts.gallery.firstElementChild.append(large.node);
     for (const { node } of [small, large]) watcher.observe(node);

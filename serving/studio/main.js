@@ -5,7 +5,9 @@ import { illustratorDesk } from "./illustrator.js";
 import { complain, element, guarded } from "./page.js";
 import { ask, key } from "./server.js";
 
-const [main, lock, chooser, menu] = ["main", "#lock", "#models", "#models select"].map((own) => document.querySelector(own));
+const [main, lock, chooser, menu] = ["main", "#lock", "#models", "#models select"].map((own) =>
+  document.querySelector(own),
+);
 const desks = new Map(); // Each keeps its work while another is shown.
 let desk;
 
@@ -29,14 +31,22 @@ const open = guarded(async () => {
   [lock.hidden, chooser.hidden] = [true, false];
   menu.replaceChildren(...models.map((model) => element("option", {}, model.name)));
   const wanted = new URLSearchParams(location.hash.slice(1)).get("model");
-  menu.selectedIndex = Math.max(0, models.findIndex((model) => model.name === wanted));
+  menu.selectedIndex = Math.max(
+    0,
+    models.findIndex((model) => model.name === wanted),
+  );
   menu.onchange = () => choose(models[menu.selectedIndex]);
   menu.onchange();
 });
 
 lock.onsubmit = (event) => {
   event.preventDefault();
-  key.set(lock.querySelector("input").value.trim().replace(/[^ -~]/g, "?")); // A header can hold nothing else.
+  key.set(
+    lock
+      .querySelector("input")
+      .value.trim()
+      .replace(/[^ -~]/g, "?"),
+  ); // A header can hold nothing else.
   open();
 };
 

@@ -44,7 +44,14 @@ export const isBlank = (layer) => !new Uint32Array(pixels(layer).data.buffer).so
 function grown(mask, times) {
   for (; times > 0; times--) {
     const former = mask;
-    mask = former.map((own, at) => own | former[at - SIDE] | former[at + SIDE] | (at % SIDE && former[at - 1]) | ((at + 1) % SIDE && former[at + 1]));
+    mask = former.map(
+      (own, at) =>
+        own |
+        former[at - SIDE] |
+        former[at + SIDE] |
+        (at % SIDE && former[at - 1]) |
+        ((at + 1) % SIDE && former[at + 1]),
+    );
   }
   return mask;
 }
@@ -59,7 +66,7 @@ function fill(layers, [x, y], colour) {
   const gap = thick[start] ? 0 : UNDER_THE_LINE; // A small area, such as an eye, is all within reach of its lines.
   const walls = lined ? (gap ? thick : ink) : new Uint8Array(colours.map((own) => own !== under));
   const area = new Uint8Array(SIDE * SIDE);
-  for (const waiting = [start]; waiting.length; ) {
+  for (const waiting = [start]; waiting.length;) {
     const at = waiting.pop();
     if (area[at] !== 0 || walls[at]) continue;
     area[at] = 1;

@@ -10,13 +10,15 @@ export function complain(error) {
 }
 
 /** A handler whose failure is shown in words. */
-export const guarded = (act) => async (...given) => {
-  try {
-    await act(...given);
-  } catch (error) {
-    complain(error);
-  }
-};
+export const guarded =
+  (act) =>
+  async (...given) => {
+    try {
+      await act(...given);
+    } catch (error) {
+      complain(error);
+    }
+  };
 
 /** A handler that never runs twice at once. Calls made meanwhile become one more run. */
 export function latest(act) {
@@ -44,7 +46,9 @@ export function element(tag, properties, ...children) {
 export function stamp(id) {
   const nodes = [...document.getElementById(id).content.cloneNode(true).children];
   const by = (attribute) =>
-    Object.fromEntries(nodes.flatMap((node) => [node, ...node.querySelectorAll("*")]).map((own) => [own.getAttribute(attribute), own]));
+    Object.fromEntries(
+      nodes.flatMap((node) => [node, ...node.querySelectorAll("*")]).map((own) => [own.getAttribute(attribute), own]),
+    );
   return { nodes, controls: by("name"), parts: by("data-part") };
 }
 

@@ -51,14 +51,15 @@ export async function draw(model, action, fields, signal) {
 export async function* refine(model, fields, signal) {
   const reply = await post(model, "refine", fields, signal);
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
+  for (let rest = ""; ;) {
     const { value, done } = await reader.read();
     if (done) throw new Refused("The server broke off while refining. Try again.");
     const lines = (rest + value).split("\n");
     rest = lines.pop();
     for (const { error, step, steps, picture } of lines.map((line) => JSON.parse(line))) {
       if (error) throw new Refused(error);
-      const bytes = picture && Uint8Array.from(atob(picture.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
+      const bytes =
+        picture && Uint8Array.from(atob(picture.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
       yield { step, steps, picture: bytes && new Blob([bytes], { type: "image/png" }), version: versionOf(reply) };
       if (step === steps) return;
     }

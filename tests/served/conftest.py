@@ -13,7 +13,7 @@ from inkmill import bundle
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel
 from inkmill.networks.illustrators import MissGanArchitecture, MissGanModel
 from inkmill.networks.stylegan import Shape
-from tests.support import ODD_NAME, contacted, leftovers, started, tracer
+from tests.support import ODD_NAME, address, contacted, leftovers, started, tracer
 
 
 @dataclass
@@ -48,10 +48,10 @@ def server(smoke_bundle, character_bundles, home):
         bundle.write(home / name, model, {})
         models += (home / name,)
     with started("serve", *models, "--port", 0, before=tracer(home / "trace")) as process:
-        line = process.stdout.readline()
+        url = address(process)
         (command,) = psutil.Process(process.pid).children()
         try:
-            yield Served(line.split()[-1], command)
+            yield Served(url, command)
         finally:
             command.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0 and not leftovers()
