@@ -15,8 +15,8 @@ from serving.replica import BATCH, Replica
 QUIET: dict[str, Any] = {"enable_access_log": False}  # The ingress writes its own line for each request.
 _COMMON: dict[str, Any] = {"logging_config": QUIET, "health_check_period_s": 2, "graceful_shutdown_wait_loop_s": 0.5}
 _PACE = {"metrics_interval_s": 1, "look_back_period_s": 4, "upscale_delay_s": 3, "downscale_delay_s": 60}
-# The encoder and the generator work side by side, so neither's idle threads may spin.
-_VARIABLES = {"refiner": LEAN_HEAP} | {part: {"OMP_WAIT_POLICY": "PASSIVE"} for part in ("encoder", "generator")}
+# The encoder and the generator work side by side, so their idle threads spin only briefly.
+_VARIABLES = {"refiner": LEAN_HEAP} | {part: {"GOMP_SPINCOUNT": "1000"} for part in ("encoder", "generator")}
 _REFINES_IN_TURN = 4
 _LONGEST_REFINE_SECONDS = 3600
 
