@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_OBJECT_STORE_BYTES = 2**29  # Only uploads and replies pass through it.
+_OBJECT_STORE_BYTES = 2**29  # No picture or data set passes through it.
 
 
 def isolate() -> dict[str, str]:

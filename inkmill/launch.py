@@ -5,6 +5,7 @@ to stop, which also happens if we are killed outright.
 """
 
 import ctypes
+import errno
 import os
 import signal
 import socket
@@ -130,13 +131,16 @@ def on_signals(act: Callable[[int], object]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def listening(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
 def free_port(port: int = 0, host: str = "127.0.0.1") -> int:
     """The port if nothing listens on it; for 0, any such port."""
     try:
-        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+        with listening(host, port) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
         reason = os.strerror(error.errno) if error.errno else error
-        raise InkmillError(
-            f"cannot listen on {host}, port {port} ({reason}); choose another --port or --host"
-        ) from None
+        option = "--host" if error.errno == errno.EADDRNOTAVAIL else "--port"
+        raise InkmillError(f"cannot listen on {host}, port {port} ({reason}); choose another {option}") from None

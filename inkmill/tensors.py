@@ -32,6 +32,11 @@ def to_pictures(batch: Tensor) -> list[Image.Image]:
     return [Image.fromarray(picture) for picture in pixels]
 
 
+def with_fixed_signs(directions: Tensor) -> Tensor:
+    """Each row with its largest entry positive. A solver's signs are arbitrary, and differ between machines."""
+    return directions * directions.gather(1, directions.abs().argmax(1, keepdim=True)).sign()
+
+
 def storable(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
 

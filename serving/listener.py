@@ -5,10 +5,11 @@ replies that it is still sending when it stops.
 """
 
 import asyncio
-import socket
 
 import uvicorn
 from starlette.types import ASGIApp
+
+from inkmill import launch
 
 _KEEP_ALIVE_SECONDS = 90  # Longer than a load balancer's usual 60, so that it is never we who hang up on a request.
 _BACKLOG = 2048
@@ -16,9 +17,6 @@ _BACKLOG = 2048
 
 class Listener:
     def __init__(self, app: ASGIApp, host: str, port: int) -> None:
-        door = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=_BACKLOG
-        )
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -30,7 +28,7 @@ class Listener:
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
         self._server = uvicorn.Server(config)
-        self._serving = asyncio.create_task(self._server.serve([door]))
+        self._serving = asyncio.create_task(self._server.serve([launch.listening(host, port)]))
 
     async def close(self) -> None:
         """It ends once every caller has its reply."""

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from inkmill.networks import palette
 from inkmill.networks.vgg import Vgg
+from inkmill.tensors import with_fixed_signs
 
 LEVEL_WIDTHS = (3, 64, 128, 256)  # The pixels, then `Vgg.pyramid`.
 
@@ -72,8 +73,7 @@ class StyleSpace(nn.Module):
         centred = (descriptions - self.centre) * say
         _, strengths, directions = torch.linalg.svd(centred.double().cpu(), full_matrices=False)
         strengths, directions = strengths[: self.WIDTH] / len(centred) ** 0.5, directions[: self.WIDTH]
-        # A direction's sign is arbitrary, and must not differ between machines.
-        directions = directions * directions.gather(1, directions.abs().argmax(1, keepdim=True)).sign()
+        directions = with_fixed_signs(directions)
         # Half whitened, so that the strongest directions still lead. One that the art does not span is dropped.
         gains = (strengths > 1e-3) / (strengths.clamp(min=1e-3) * strengths.mean().clamp(min=0.2)).sqrt()
         projection = (directions.T * gains).to(say) * say[:, None]

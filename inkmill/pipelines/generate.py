@@ -200,9 +200,7 @@ class Characters(Loaded[CharacterModel]):
         z = frozen_stream(0).standard_normal((_DIRECTION_SAMPLES, generator.shape.latent)).astype(np.float32)
         variances, axes = torch.linalg.eigh(generator.map(self.tensor(z)).cpu().double().T.cov().view(-1, z.shape[1]))
         axes, spreads = axes.T.flip(0), variances.flip(0).clamp(min=0).sqrt()
-        # A direction's sign is arbitrary, and must not differ between machines.
-        signs = axes.gather(1, axes.abs().argmax(1, keepdim=True)).sign()
-        return (axes * signs * spreads[:, None])[: options.DIRECTIONS].to(generator.centre)
+        return (tensors.with_fixed_signs(axes) * spreads[:, None])[: options.DIRECTIONS].to(generator.centre)
 
     @cached_property
     def mapper(self) -> ColourMapper:

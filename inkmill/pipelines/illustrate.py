@@ -24,7 +24,7 @@ class Easel:
     """All that fixes one picture."""
 
     picture: Image.Image
-    small: Image.Image  # On white, at the working size.
+    small: Image.Image  # On white, at the working size. At strength 0 nothing is drawn, and it is the picture.
     code: NDArray[np.float32]
     strength: float
 
@@ -121,6 +121,8 @@ class Illustrator(Loaded[IllustratorModel]):
             picture = images.decode(photo)
         if size and size < max(picture.size):  # Decoded anew, so it is what a file of the smaller photo would give.
             picture = images.decode(images.scaled(picture, size / max(picture.size)))
+        if not strength:
+            return Easel(picture, picture, code, strength)
         longer, (least, most) = max(picture.size), self.model.working_range
         small = images.scaled(images.on_white(picture), (detail or min(max(longer, least), most)) / longer)
         return Easel(picture, small, code, strength)
