@@ -18,11 +18,11 @@ def working_seconds(trial: TrialFolder) -> float:
     """Each stage from its first step to its last assessment, and the exam: from its samples to its outcome."""
     events = [event for event, _ in trial.run(0).record.since(0)]
     starts, ends = ({e["stage"]: e["time"] for e in events if e["kind"] == kind} for kind in ("start", "assessment"))
-    return sum(ends[stage] - starts[stage] for stage in starts) + ended(trial) - trial.samples.stat().st_mtime
+    return sum(ends[stage] - starts[stage] for stage in starts) + ended(trial) - trial.samples.stat().st_mtime_ns / 1e9
 
 
 def ended(trial: TrialFolder) -> float:
-    return (trial.path / "trial.json").stat().st_mtime
+    return (trial.path / "trial.json").stat().st_mtime_ns / 1e9
 
 
 def main(arguments: list[str]) -> None:

@@ -13,11 +13,12 @@ if TYPE_CHECKING:
     from inkmill.pipelines.generate import Characters
     from inkmill.pipelines.illustrate import Illustrator
 
+__version__ = "0.1.0"
 __all__ = ["Client", "InkmillError", "load"]
 
 
 def load(model: str | PathLike[str], *, device: str | None = None, precision: str = "auto") -> Illustrator | Characters:
-    """Open a bundle folder, or a registered `name`, `name/3` or `name@alias`.
+    """Open a bundle folder or its URI, or a registered `name`, `name/3` or `name@alias`.
 
     `device` defaults to a GPU if there is one. `precision` is `auto`, `float32` or `bfloat16`.
     """

@@ -1,7 +1,6 @@
 """A servable model: manifest.json and weights.safetensors. It holds no code and no training picture."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from inkmill import storage, tensors
+from inkmill import __version__, storage, tensors
 from inkmill.errors import InkmillError
 from inkmill.labels.colour_maps import Space
 from inkmill.located import WEIGHTS
@@ -19,6 +18,7 @@ from inkmill.networks import illustrators, sketchers
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel
 from inkmill.networks.illustrators import IllustratorModel, MissGanArchitecture, QuickArchitecture
 from inkmill.networks.sketchers import Sketcher, SketcherArchitecture
+from inkmill.places import Place
 
 FORMAT = 1
 CRITIC = "critic.safetensors"
@@ -64,7 +64,7 @@ def _kind(model: Model) -> str:
 
 
 def write(
-    folder: Path,
+    folder: Place,
     model: Model,
     provenance: dict[str, Any],
     *,
@@ -78,13 +78,13 @@ def write(
     manifest = Manifest.model_validate(
         {"format": FORMAT, "kind": _kind(model), "architecture": model.architecture, "preprocessing": {}, **details}
         | {"weights_digest": tensors.digest(weights), "critic_digest": critic and tensors.digest(critic)}
-        | {"provenance": provenance | {"inkmill": version("inkmill"), "torch": str(torch.__version__)}}
+        | {"provenance": provenance | {"inkmill": __version__, "torch": str(torch.__version__)}}
     )
     with storage.whole_folder(folder) as partial:
         (partial / WEIGHTS).write_bytes(save(weights))
         if critic:
             (partial / CRITIC).write_bytes(save(tensors.storable(critic)))
-        storage.write_manifest(partial, manifest)
+        storage.write_json(partial / storage.MANIFEST, manifest)
     return manifest
 
 

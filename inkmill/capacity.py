@@ -1,22 +1,15 @@
-"""How much of a machine the server takes."""
+"""How much of a machine or a cluster the server takes."""
 
 import math
-import re
 
 from pydantic import BaseModel
 
 from inkmill.errors import InkmillError
+from inkmill.hardware import Hardware
 
 _MOST_DEFAULT_THREADS = 4  # Beyond this, another replica gains more than another thread.
+_THREADS_OF_A_COMING_NODE = 2
 _DEFAULT_REPLICAS_A_GPU = 2  # Of each deployment. One reads and writes pictures while the other has the GPU.
-
-
-def parse_replicas(text: str) -> tuple[int, int]:
-    if match := re.fullmatch(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", text.strip()):
-        least, most = int(match[1]), int(match[2] or match[1])
-        if 1 <= least <= most:
-            return least, most
-    raise InkmillError(f"--replicas {text} is not a count from 1 up, or a range; write it as in 2 or 1-4")
 
 
 class Share(BaseModel, frozen=True):
@@ -38,10 +31,13 @@ class Capacity(BaseModel, frozen=True):
     queue: int = 128
     drain_seconds: float = 30
 
-    def share(self, cores: int, gpus: int, deployments: int) -> Share:
+    def share(self, hardware: Hardware, deployments: int) -> Share:
         """Replicas of different deployments take turns on the same cores. A GPU is parted among them."""
-        threads = self.cpus or min(cores, _MOST_DEFAULT_THREADS)
+        cores, gpus = hardware.cores, hardware.gpus
+        threads = self.cpus or min(hardware.most_cores or _THREADS_OF_A_COMING_NODE, _MOST_DEFAULT_THREADS)
         least, most = self.replicas or (1, max(1, cores // threads))
+        if self.gpus and hardware.clustered:  # Its GPUs may be yet to come.
+            return Share(least=least, most=most, threads=threads, gpus=self.gpus)
         if self.gpus:
             room = gpus * math.floor(1 / self.gpus + 1e-9) // deployments
             if room < (most if self.replicas else 1):

@@ -26,12 +26,16 @@ def gather(
     return [_preset(kind, preset) if preset else {}, _read(file) if file else {}, dict(map(override, overrides))]
 
 
-def resolve(kind: Kind, *layers: Mapping[str, Any]) -> RecipeConfig:
-    """Merge layers of dotted keys. A layer that sets a budget replaces the whole budget beneath it."""
+def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """A layer that sets a budget replaces the whole budget beneath it."""
     values: dict[str, Any] = {}
     for layer in layers:
         values |= (dict.fromkeys(BUDGET_KEYS) if BUDGET_KEYS & layer.keys() else {}) | dict(layer)
-    recipes = RECIPES[kind]
+    return values
+
+
+def resolve(kind: Kind, *layers: Mapping[str, Any]) -> RecipeConfig:
+    values, recipes = merged(*layers), RECIPES[kind]
     recipe = values.get("recipe", next(iter(recipes)))
     if recipe not in recipes:
         raise InkmillError(f"unknown recipe {recipe!r}; {suggest(str(recipe), recipes)}")

@@ -47,3 +47,11 @@ def suggest(wrong: str, choices: Iterable[str], *, most: int = 12) -> str:
         return f"did you mean {near[0]!r}?"
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return f"choose from {', '.join(map(repr, names[:most]))}{more}"
+
+
+def explained(error: InkmillError | OSError) -> str:
+    if isinstance(error, InkmillError):
+        return str(error)
+    remote = "://" in str(error.filename)
+    mend = "check the URI, the store's credentials and the network" if remote else "check the path and the disk"
+    return f"{error.filename or 'a file'}: {error.strerror or error}; {mend}"

@@ -14,9 +14,11 @@ from typing import IO
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.PngImagePlugin import PngInfo
 
 from inkmill import storage
 from inkmill.errors import InkmillError
+from inkmill.places import Place
 
 MAX_PIXELS = 150_000_000
 # Named one by one: Pillow would also hand PostScript to Ghostscript.
@@ -154,15 +156,15 @@ def grid(rows: Sequence[Sequence[Image.Image]], gap: int = 4) -> Image.Image:
     return sheet
 
 
-def to_png(picture: Image.Image) -> bytes:
+def to_png(picture: Image.Image, notes: PngInfo | None = None) -> bytes:
     buffer = io.BytesIO()
-    picture.save(buffer, "PNG", compress_level=1)  # Higher levels take several times longer for a tenth less.
+    # Higher levels take several times longer for a tenth less.
+    picture.save(buffer, "PNG", compress_level=1, pnginfo=notes)
     return buffer.getvalue()
 
 
-def save_png(picture: Image.Image, path: Path) -> None:
-    with storage.whole_file(path) as partial:
-        partial.write_bytes(to_png(picture))
+def save_png(picture: Image.Image, path: Place) -> None:
+    storage.write(path, to_png(picture))
 
 
 def to_bytes(source: Source) -> bytes:

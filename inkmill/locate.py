@@ -4,9 +4,10 @@ import os
 import re
 from pathlib import Path
 
-from inkmill import storage
+from inkmill import storage, transfer
 from inkmill.errors import InkmillError
-from inkmill.located import Located
+from inkmill.located import Located, require_bundle
+from inkmill.places import Remote, place
 
 # A name is also a folder, a part of a URL and MLflow's key, where `/`, `@` and `:` have meanings.
 NAME = r"\w[\w.\- ]{0,79}(?<! )"
@@ -28,7 +29,10 @@ def parse(model: str) -> tuple[str, str | None, str | None]:
 
 
 def locate(model: str | os.PathLike[str]) -> Located:
-    folder = Path(model).expanduser()
+    folder = place(model)
+    if isinstance(folder, Remote):
+        require_bundle(folder)
+        return Located(transfer.cached(folder), folder.name)
     if (folder / storage.MANIFEST).is_file():
         return Located(folder.resolve(), Path(os.path.normpath(folder.absolute())).name)
     name, version, alias = parse(os.fspath(model))

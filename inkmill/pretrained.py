@@ -5,7 +5,9 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from inkmill import storage, transfer
 from inkmill.errors import InkmillError
+from inkmill.places import Place, Remote, place
 
 FILE = "model.safetensors"
 VGG, VGG_VARIABLE = "timm/vgg16.tv_in1k", "INKMILL_VGG"
@@ -34,14 +36,39 @@ def find_inception() -> Path:
     return file
 
 
+def variables(*, vgg: bool, inception: bool, for_cluster: bool) -> dict[str, str]:
+    """Where Ray's workers find these weights. They have no hub, and on a cluster they have other disks."""
+    found: dict[str, Place] = {INCEPTION_VARIABLE: find_inception()} if inception else {}
+    if vgg:
+        found[VGG_VARIABLE] = file = find_vgg()
+        if for_cluster and transfer.is_private(file):
+            found[VGG_VARIABLE] = _convolutions(file)
+    for variable, where in found.items() if for_cluster else ():
+        named = place(os.environ.get(variable, ""))
+        found[variable] = named if isinstance(named, Remote) else transfer.shared(where, name=FILE)
+    return {variable: str(where) for variable, where in found.items()}
+
+
+def _convolutions(vgg: Path) -> Path:
+    """Nine tenths of VGG16's file are its classifier, which nothing here uses."""
+    file = storage.home() / "cache" / f"{transfer.key(vgg.resolve(), vgg.stat().st_mtime_ns)}.safetensors"
+    if not file.exists():
+        from safetensors.numpy import save
+
+        with safe_open(vgg, "np") as weights:
+            names = [f"features.{index}.{part}" for index in VGG_CONVS for part in ("weight", "bias")]
+            storage.write(file, save({name: weights.get_tensor(name) for name in names}))
+    return file
+
+
 def mend(default: str, variable: str) -> str:
     return f"set {variable} to a folder with the {FILE} of {default}"
 
 
 def _find(title: str, default: str, variable: str, name: str | None = None) -> Path:
-    """From a file, a folder or huggingface.co. A copy in the hub's cache needs no network."""
+    """From a file or a folder, here or at a URI, or from huggingface.co. A copy in the hub's cache needs no network."""
     name = name or os.environ.get(variable) or default
-    local = Path(name).expanduser()
+    local = transfer.cached(place(name))
     if local.exists() or local.is_absolute():
         return (local / FILE if local.is_dir() else local).absolute()
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

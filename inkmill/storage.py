@@ -1,12 +1,12 @@
 """Where state lives, and writes that are whole or absent."""
 
-import fcntl
 import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from unicodedata import normalize
 from uuid import uuid4
@@ -14,24 +14,52 @@ from uuid import uuid4
 from pydantic import BaseModel, ValidationError
 
 from inkmill.errors import InkmillError
+from inkmill.places import PARTIAL, Place, Remote, place
 
 MANIFEST = "manifest.json"
-_PARTIAL = ".partial-"
+HOME_VARIABLE, ROOT_VARIABLE = "INKMILL_HOME", "INKMILL_STORAGE"
 
 
 def home() -> Path:
-    return Path(os.environ.get("INKMILL_HOME") or "~/.inkmill").expanduser().absolute()
+    return Path(os.environ.get(HOME_VARIABLE) or "~/.inkmill").expanduser().absolute()
 
 
-def typed_path(text: str) -> Path:
+def root() -> Place:
+    """Of runs and sweeps, and of all that a cluster's nodes share."""
+    return place(os.environ.get(ROOT_VARIABLE) or home()).absolute()
+
+
+def use_root(text: str | None) -> None:
+    """For this process and its children."""
+    if text:
+        os.environ[ROOT_VARIABLE] = str(place(text).absolute())
+
+
+def pace(where: Place) -> float:
+    """Seconds between two looks at a file that somebody else writes."""
+    return 1 if isinstance(where, Remote) else 0.1
+
+
+def log_in(folder: Place) -> Path:
+    """An object cannot be appended to, so a remote folder's log stays on this machine."""
+    return folder / "ray.log" if isinstance(folder, Path) else home() / "logs" / f"{folder.parent.name}.log"
+
+
+def newest_number(folder: Place, file: str) -> int:
+    """Of the numbered subfolders that have this file; 0 if none has."""
+    numbers = sorted((int(own.name) for own in folder.glob("[0-9]*") if own.name.isdecimal()), reverse=True)
+    return next((number for number in numbers if (folder / str(number) / file).exists()), 0)
+
+
+def typed_place(text: str) -> Place:
     """An accent can be stored in two ways that look the same, and a text file and a folder may differ in it."""
-    forms = [Path(own).expanduser() for own in (text, normalize("NFC", text), normalize("NFD", text))]
-    return next(filter(Path.exists, forms), forms[0])
+    forms = [place(own) for own in (text, normalize("NFC", text), normalize("NFD", text))]
+    return next((form for form in forms if form.exists()), forms[0])
 
 
 def _beside(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f"{_PARTIAL}{uuid4().hex}")
+    return path.with_name(f"{PARTIAL}{uuid4().hex}")
 
 
 def _flush(path: Path) -> None:
@@ -40,8 +68,13 @@ def _flush(path: Path) -> None:
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def whole_file(path: Place) -> Iterator[Path]:
     """Yield a path to write; it replaces `path` only if the block succeeds."""
+    if isinstance(path, Remote):
+        with TemporaryDirectory() as scratch:
+            yield Path(scratch, "file")
+            path.upload(Path(scratch, "file"))
+        return
     partial = _beside(path)
     try:
         yield partial
@@ -52,8 +85,19 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(path: Path) -> Iterator[Path]:
-    """Yield a folder to fill; it replaces `path` only if the block succeeds."""
+def whole_folder(path: Place) -> Iterator[Path]:
+    """Yield a folder to fill; it replaces `path` only if the block succeeds.
+
+    A remote folder cannot be moved. It counts only while it has its manifest, which goes first and comes last.
+    """
+    if isinstance(path, Remote):
+        with TemporaryDirectory() as scratch:
+            yield Path(scratch)
+            for name in sorted(path.files(), key=lambda name: name != MANIFEST):
+                (path / name).unlink()
+            for file in sorted(Path(scratch).iterdir(), key=lambda file: file.name == MANIFEST):
+                (path / file.name).upload(file)
+        return
     path = path.resolve()
     partial, former = _beside(path), _beside(path)
     partial.mkdir()
@@ -69,24 +113,21 @@ def whole_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def sweep(folder: Path) -> None:
+def write(path: Place, content: bytes = b"") -> None:
+    with whole_file(path) as partial:
+        partial.write_bytes(content)
+
+
+def sweep(folder: Place) -> None:
     """Remove what a killed writer left. The caller must be the folder's only writer."""
-    for path in sorted(folder.rglob(f"{_PARTIAL}*"), reverse=True):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    if isinstance(folder, Path):
+        for path in sorted(folder.rglob(f"{PARTIAL}*"), reverse=True):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-@contextmanager
-def locked(path: Path, *, wait: bool) -> Iterator[int]:
-    """Hold a lock among processes, or raise `BlockingIOError`. A child that inherits the descriptor holds it too."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield file.fileno()
-
-
-def require_vacant(path: Path) -> None:
+def require_vacant(path: Place) -> None:
     """Refuse a destination that holds anything of the user's."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if path.exists() and (not path.is_dir() or any(path.glob("*"))):
         raise InkmillError(f"{path} already exists and is not an empty folder; choose another, or remove it")
 
 
@@ -95,7 +136,7 @@ def require_format(found: Any, newest: int, what: object) -> None:
         raise InkmillError(f"{what} has format {found}, and this release reads up to {newest}; upgrade Inkmill")
 
 
-def read_manifest[M: BaseModel](folder: Path, model: type[M], newest: int, what: str) -> M:
+def read_manifest[M: BaseModel](folder: Place, model: type[M], newest: int, what: str) -> M:
     """Read the manifest of a bundle or a data set, strictly."""
     try:
         content = json.loads((folder / MANIFEST).read_bytes())
@@ -111,10 +152,5 @@ def read_manifest[M: BaseModel](folder: Path, model: type[M], newest: int, what:
     raise InkmillError(f"{folder / MANIFEST} does not describe a {what} ({reason}); check the path, or copy it again")
 
 
-def write_json(path: Path, content: BaseModel) -> None:
-    with whole_file(path) as partial:
-        partial.write_text(content.model_dump_json(indent=2), encoding="utf-8")
-
-
-def write_manifest(folder: Path, manifest: BaseModel) -> None:
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+def write_json(path: Place, content: BaseModel) -> None:
+    write(path, f"{content.model_dump_json(indent=2)}\n".encode())

@@ -1,18 +1,18 @@
 """MLflow: runs, and the registry of bundles. No other module imports it."""
 
-import hashlib
 import logging
 import os
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from inkmill import storage
+from inkmill import storage, transfer
 from inkmill.errors import InkmillError, suggest
 from inkmill.located import Located
+from inkmill.locks import locked
+from inkmill.places import Place
 
 # MLflow reads these as it loads. By default it reports to outside hosts, and waits four minutes for a dead server.
 for _name, _value in {
@@ -50,7 +50,7 @@ class Tracking:
         self.external = os.environ.get("MLFLOW_TRACKING_URI")
         self.uri = self.external or f"sqlite:///{quote(str(storage.home() / 'mlflow.db'))}"
         # Two processes that create one SQLite database at once both fail.
-        with self._explained(), storage.locked(storage.home() / "mlflow.lock", wait=True):
+        with self._explained(), locked(storage.home() / "mlflow.lock", wait=True):
             self.client = MlflowClient(self.uri, self.uri)
 
     @contextmanager
@@ -64,9 +64,24 @@ class Tracking:
                 f"MLflow at {place} failed ({error.error_code}); check that it runs, and check MLFLOW_TRACKING_URI"
             ) from error
 
-    def start_run(self, name: str, parameters: Mapping[str, Any], tags: Mapping[str, Any]) -> str:
+    def open_run(self, known: str | None, name: str, parameters: Mapping[str, Any], tags: Mapping[str, Any]) -> str:
+        """The `known` run. A new one, if there is none or it lives on another server."""
+        run_id = known if known and self._has_run(known) else self._start_run(name, parameters)
+        self.continue_run(run_id, tags)
+        return run_id
+
+    def _has_run(self, run_id: str) -> bool:
         with self._explained():
-            with storage.locked(storage.home() / "mlflow.lock", wait=True):
+            try:
+                return bool(self.client.get_run(run_id))
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+        return False
+
+    def _start_run(self, name: str, parameters: Mapping[str, Any]) -> str:
+        with self._explained():
+            with locked(storage.home() / "mlflow.lock", wait=True):
                 if experiment := self.client.get_experiment_by_name(EXPERIMENT):
                     experiment_id = experiment.experiment_id
                     if experiment.lifecycle_stage == "deleted":
@@ -77,7 +92,6 @@ class Tracking:
                     experiment_id = self.client.create_experiment(EXPERIMENT, artifacts)
             run_id: str = self.client.create_run(experiment_id, run_name=name).info.run_id
             self.client.log_batch(run_id, params=_parameters(parameters))
-        self.continue_run(run_id, tags)
         return run_id
 
     def children(self, run_id: str) -> list[RunInfo]:
@@ -113,15 +127,15 @@ class Tracking:
         with self._explained():
             self.client.log_batch(run_id, metrics, tags=alarms[-1:])
 
-    def log_file(self, run_id: str, file: Path, folder: str | None = None) -> None:
-        with self._explained():
-            self.client.log_artifact(run_id, str(file), folder)
+    def log_file(self, run_id: str, file: Place, folder: str | None = None) -> None:
+        with self._explained(), transfer.borrowed(file) as local:
+            self.client.log_artifact(run_id, str(local), folder)
 
     def end_run(self, run_id: str, status: str) -> None:
         with self._explained():
             self.client.set_terminated(run_id, status)
 
-    def register(self, run_id: str, name: str, folder: Path, step: int) -> int:
+    def register(self, run_id: str, name: str, folder: Place, step: int) -> int:
         """Make the bundle a version of `name`, once. Each step has its own path, so a version never changes."""
         path = f"models/step-{step}"
         with self._explained():
@@ -129,7 +143,7 @@ class Tracking:
             for known in self.client.search_model_versions(f"run_id = '{run_id}'"):
                 if (known.name, known.source) == (name, source):
                     return int(known.version)
-            self.client.log_artifacts(run_id, str(folder), path)
+            self.client.log_artifacts(run_id, str(transfer.cached(folder)), path)
             try:
                 self.client.create_registered_model(name)
             except MlflowException as error:
@@ -188,9 +202,8 @@ class Tracking:
     def fetch(self, name: str, version: str | None, alias: str | None) -> Located:
         """A registered bundle, downloaded once. It is a plain folder, so no stored code runs."""
         found = self.find(name, version, alias)
-        key = hashlib.sha256(f"{self.uri} {found.source} {found.creation_timestamp}".encode()).hexdigest()[:24]
-        folder = storage.home() / "models" / key
-        with self._explained(), storage.locked(folder.with_suffix(".lock"), wait=True):
+        folder = storage.home() / "models" / transfer.key(self.uri, found.source, found.creation_timestamp)
+        with self._explained(), locked(folder.with_suffix(".lock"), wait=True):
             if not folder.exists():
                 with storage.whole_folder(folder) as partial:
                     get_artifact_repository(str(found.source), self.uri).download_artifacts("", str(partial))

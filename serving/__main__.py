@@ -1,38 +1,17 @@
 """`python -m serving ORDER`, as `inkmill.launch` starts it."""
 
-import os
+import asyncio
 import sys
-import threading
 
-from cluster import local
+from cluster import entry
 from inkmill import launch
 from inkmill.server import Order
-
-# Ray reads these as it loads.
-_SETTINGS = {
-    # No handler blocks, so Serve's further threads and loops would only add to each request's time.
-    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
-    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
-    # It takes half the time of an actor call, and leaves no picture in the object store.
-    "RAY_SERVE_USE_GRPC_BY_DEFAULT": "1",
-    "RAY_SERVE_REPLICA_GRPC_MAX_MESSAGE_LENGTH": str(2**30),
-    # Ray's own book-keeping would take a sixth of a core, and each interruption stalls all of a network's threads.
-    "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
-    "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
-    "RAY_enable_metrics_collection": "0",
-    "RAY_task_events_report_interval_ms": "0",
-    "RAY_raylet_report_resources_period_milliseconds": "1000",
-    "RAY_DEDUP_LOGS": "0",
-    "RAY_COLOR_PREFIX": "0",
-    "MALLOC_ARENA_MAX": "1",  # glibc cannot give back the top of any other arena.
-}
+from serving import settings
 
 if __name__ == "__main__":
     order = Order.model_validate_json(sys.argv[1])
-    stop = threading.Event()
-    launch.when_asked_to_stop(stop.set)
-    users_own = local.isolate()
-    os.environ |= _SETTINGS
-    from serving.driver import serve_until
+    variables = settings.REPLICAS | settings.LOGS | ({} if launch.in_job() else settings.PRIVATE)
+    with entry.driver(lambda: None, variables) as driver:
+        from serving.driver import serve_order
 
-    serve_until(stop, order, users_own)
+        asyncio.run(serve_order(order, driver))

@@ -1,6 +1,5 @@
 """The whole HTTP application: the models' endpoints, the operator's, the pages, and what every request passes."""
 
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.types import ASGIApp
 
-from inkmill import images
+from inkmill import __version__, images
 from inkmill.protocol import KEY_VARIABLE, MAX_BODY_MEGABYTES, Problem
 from serving.admission import Admission
 from serving.api import model_routes
@@ -37,7 +36,7 @@ _GUARDED: dict[int | str, dict[str, Any]] = {
 def build_app(catalogue: Catalogue, crew: Crew, admission: Admission, key: str | None) -> ASGIApp:
     app = FastAPIOffline(
         title="Inkmill",
-        version=version("inkmill"),
+        version=__version__,
         description=_ABOUT,
         redoc_url=None,
         openapi_tags=[{"name": "Drawing"}, {"name": "Operating"}],

@@ -4,13 +4,15 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter
+from ray import serve
 from ray.experimental.internal_kv import _internal_kv_get, _internal_kv_put
 
+from inkmill import transfer
 from inkmill.errors import InkmillError, suggest
 from inkmill.located import Located
 from inkmill.server import Offer
@@ -44,8 +46,8 @@ def _registry() -> Any:
 
 
 class Catalogue:
-    def __init__(self, offers: Sequence[Offer], crew: Crew) -> None:
-        self.offers, self.crew = offers, crew
+    def __init__(self, offers: Sequence[Offer], crew: Crew, *, clustered: bool) -> None:
+        self.offers, self.crew, self.clustered = offers, crew, clustered
         self.entries: dict[str, Entry] = {}
         self.failures: dict[str, str] = {}  # Why a name does not have the version that it should.
         self._refused: dict[str, tuple[Located, float]] = {}
@@ -82,6 +84,10 @@ class Catalogue:
         try:
             if (parts := parts_for(located)) != parts_for(offer.located):
                 raise InkmillError("it is another kind of model, and callers' requests would fail")
+            if self.clustered:
+                located = replace(
+                    located, shared=await asyncio.to_thread(transfer.shared, located.folder, name="model")
+                )
             described, *_ = await asyncio.gather(*(self.crew.call(part, located, "try_out") for part in parts))
         except Exception as error:
             self._refused[offer.name] = located, time.monotonic()
@@ -100,4 +106,5 @@ class Catalogue:
 
 
 def _note_key(offer: Offer) -> str:
-    return f"inkmill-served-{offer.name}"
+    """An application that is deployed anew has other offers."""
+    return f"inkmill-served-{serve.get_replica_context().app_name}-{transfer.key(offer)}"

@@ -23,7 +23,7 @@ def parts_for(model: Located) -> tuple[str, ...]:
 
 
 def _id(model: Located) -> str:
-    return model.folder.as_uri()  # Serve makes it a metric's tag, which must be ASCII.
+    return (model.shared or model.folder).as_uri()  # Serve makes it a metric's tag, which must be ASCII.
 
 
 def _unless_mistaken(answer: Any) -> Any:

@@ -1,50 +1,72 @@
-"""The server's life on a private cluster: start, answer, drain."""
+"""The server's life: start, answer, drain."""
 
 import asyncio
+import logging
 import shutil
-import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ray import serve
 from ray.serve.handle import DeploymentHandle
+from ray.serve.schema import ApplicationStatus
 
-from cluster.local import private_cluster
-from inkmill import storage
+from cluster.entry import Driver
+from inkmill import launch, storage
 from inkmill.errors import InkmillError
 from inkmill.located import WEIGHTS
-from inkmill.server import STARTED, Offer, Order
+from inkmill.server import Offer, Order
 from serving.deployments import QUIET, application
-from serving.status import APPLICATION
 
 
-def serve_until(stop: threading.Event, order: Order, ingress_variables: Mapping[str, str]) -> None:
+async def serve_order(order: Order, driver: Driver) -> None:
     offers = [_pinned(offer, Path(f"bundle-{number}").absolute()) for number, offer in enumerate(order.offers)]
-    with private_cluster() as machine:
-        try:
-            app = application(order.model_copy(update={"offers": offers}), machine, ingress_variables)
-        except InkmillError as error:
-            return _report(str(error))
-        serve.start(proxy_location="Disabled", logging_config=QUIET)
-        folders = {
-            str(ours.located.folder): str(own.located.folder) for ours, own in zip(offers, order.offers, strict=True)
-        }
-        return asyncio.run(_attend(serve.run(app, name=APPLICATION, route_prefix=None), stop, order, folders))
+    folders = {
+        str(ours.located.folder): str(own.located.folder) for ours, own in zip(offers, order.offers, strict=True)
+    }
+    hardware = driver.connect(echo_workers=True)
+    app = application(order.model_copy(update={"offers": offers}), hardware, {}, driver.users_own)
+    async with _named(order, hardware.clustered) as name:
+        serve.run_many([serve.RunTarget(app, name, route_prefix=None)], wait_for_applications_running=False)
+        while (state := serve.status().applications[name]).status != ApplicationStatus.RUNNING:
+            if state.status == ApplicationStatus.DEPLOY_FAILED:
+                raise RuntimeError(state.message)
+            if driver.stop.wait(0.1):
+                return
+        await _attend(serve.get_app_handle(name), order, folders, driver)
 
 
-async def _attend(ingress: DeploymentHandle[Any], stop: threading.Event, order: Order, folders: dict[str, str]) -> None:
+@asynccontextmanager
+async def _named(order: Order, clustered: bool) -> AsyncIterator[str]:
+    """On a cluster, Serve may be other people's too, and an application outlives its job unless it is deleted."""
+    ours = not (clustered and serve.status().applications)
+    logging.getLogger("ray.serve").setLevel(logging.WARNING)
+    serve.start(proxy_location="Disabled", logging_config=QUIET | {"log_level": "WARNING" if clustered else "INFO"})
+    if not clustered:
+        yield "inkmill"
+        return
+    name = f"inkmill-{order.port}"
+    try:
+        serve.delete(name)
+        launch.free_port(order.port, order.host)
+        yield name
+    finally:
+        serve.delete(name)
+        if ours and not serve.status().applications:
+            await serve.shutdown_async()
+
+
+async def _attend(ingress: DeploymentHandle[Any], order: Order, folders: dict[str, str], driver: Driver) -> None:
     """`folders` gives the user's own for each of our copies."""
     for name, reason in (await ingress.missing.remote()).items():
-        return _report(f"{name}: {' '.join(folders.get(word, word) for word in reason.split())}")
-    _report("")
-    await asyncio.to_thread(stop.wait)
+        raise InkmillError(f"{name}: {' '.join(folders.get(word, word) for word in reason.split())}")
+    driver.tell({"kind": "start"})
+    await asyncio.to_thread(driver.stop.wait)
     with suppress(TimeoutError):
         async with asyncio.timeout(order.capacity.drain_seconds):
             await ingress.drain.remote()
-    return None
 
 
 def _pinned(offer: Offer, folder: Path) -> Offer:
@@ -56,8 +78,3 @@ def _pinned(offer: Offer, folder: Path) -> Offer:
         with suppress(FileNotFoundError):  # Loading explains it.
             shutil.copyfile(offer.located.folder / name, folder / name)
     return offer.model_copy(update={"located": replace(offer.located, folder=folder)})
-
-
-def _report(reason: str) -> None:
-    with storage.whole_file(STARTED) as partial:
-        partial.write_text(reason, encoding="utf-8")

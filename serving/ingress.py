@@ -3,6 +3,9 @@
 from typing import Any
 
 from ray.serve.handle import DeploymentHandle
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from inkmill import protocol
 from inkmill.server import Order
@@ -13,17 +16,32 @@ from serving.crew import Crew
 from serving.listener import Listener
 
 
+class _Relay(Response):
+    def __init__(self, app: ASGIApp, receive: Receive) -> None:
+        super().__init__()
+        self.app, self.receive = app, receive
+
+    async def __call__(self, scope: Scope, _: Receive, send: Send) -> None:
+        await self.app(scope, self.receive, send)
+
+
 class Ingress:
     """There is one, so that the server has one queue, one version of each model and one set of metrics."""
 
-    async def __init__(self, order: Order, handles: dict[str, DeploymentHandle[Any]]) -> None:  # type: ignore[misc]
+    async def __init__(self, order: Order, handles: dict[str, DeploymentHandle[Any]], clustered: bool) -> None:  # type: ignore[misc]
         key = protocol.api_key() if order.keyed else None
         if order.keyed and not key:
             raise RuntimeError(f"{protocol.KEY_VARIABLE} is not set where the ingress runs")
         crew, self.admission = Crew(handles), Admission(order.capacity.queue)
-        self.catalogue = Catalogue(order.offers, crew)
+        self.catalogue = Catalogue(order.offers, crew, clustered=clustered)
         await self.catalogue.open()
-        self.listener = Listener(build_app(self.catalogue, crew, self.admission, key), order.host, order.port)
+        self.app = build_app(self.catalogue, crew, self.admission, key)
+        if order.host:
+            self.listener = Listener(self.app, order.host, order.port)
+
+    async def __call__(self, request: Request) -> Response:
+        """Behind Serve's proxy."""
+        return _Relay(self.app, request.receive)
 
     async def missing(self) -> dict[str, str]:
         """Why each model that does not answer could not be loaded."""

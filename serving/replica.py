@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from ray import serve
@@ -42,7 +41,7 @@ class Replica:
         @serve.multiplexed(max_num_models_per_replica=resident)
         async def load(uri: str) -> Any:
             device = "cuda" if on_gpu else "cpu"
-            return await asyncio.wrap_future(aside.submit(inkmill.load, Path.from_uri(uri), device=device))
+            return await asyncio.wrap_future(aside.submit(inkmill.load, uri, device=device))
 
         self.load = load
         self.lull = Lull(torch.cuda.empty_cache, heap.give_back)

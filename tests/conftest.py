@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 
 # These start first, so that neither process is left with a long one at the end.
-LONGEST = ["test_readme.py", "test_sweep.py", "served", "test_presets.py", "test_train.py", "test_train_characters.py"]
+LONGEST = ["clustered", "test_readme.py", "test_sweep.py", "served", "test_presets.py", "test_train.py"]
 
 
 @pytest.hookimpl(tryfirst=True)

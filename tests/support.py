@@ -90,8 +90,10 @@ def psnr(a, b):
     return 10 * np.log10(255**2 / max(np.mean(difference(a, b) ** 2), 1e-9))
 
 
-def run(*arguments, **options):
-    return subprocess.run([INKMILL, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)
+def run(*arguments, before=(), **options):
+    return subprocess.run(
+        [*before, INKMILL, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
+    )
 
 
 def report(*arguments, **options):

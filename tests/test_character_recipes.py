@@ -86,7 +86,7 @@ def test_a_run_resumed_in_every_stage_is_bit_for_bit_the_unbroken_one(settings, 
         chain.run(keys, build, broken, after(4))
     assert {event["stage"] for event in events(broken, "start") if event["step"]} == set(keys.stages)
     for stage in keys.stages:
-        ours, theirs = (checkpoint.load(folder.of_stage(stage).checkpoint)[0] for folder in (broken, whole))
+        ours, theirs = (checkpoint.newest_whole(folder.of_stage(stage)).state for folder in (broken, whole))
         assert tensors.digest(ours) == tensors.digest(theirs)
     assert stages.endings(broken)[-1]["total"]["step"] == 6 * len(keys.stages)
 

@@ -40,7 +40,7 @@ def test_prepare_lists_each_unreadable_file_with_its_reason(untidy, tmp_path):
     reasons = {skipped["file"]: skipped["reason"] for skipped in found["skipped"]}
     assert reasons.keys() == {f"{ACCENTED}/book 1/cut.jpg", "empty.png"}
     assert "truncated" in reasons[f"{ACCENTED}/book 1/cut.jpg"] and "empty" in reasons["empty.png"]
-    assert pq.read_table(tmp_path / "set" / "pixels-00000.parquet").num_rows == 4
+    assert pq.read_table(*(tmp_path / "set").glob("pixels-*.parquet")).num_rows == 4
 
 
 def test_a_zip_of_the_folder_gives_the_same_data_set(untidy, tmp_path):
@@ -115,8 +115,12 @@ def test_a_source_without_pictures_leaves_nothing(tmp_path):
 
 def test_a_damaged_or_newer_data_set_is_named(tmp_path):
     manifest = prepare(write_pictures(tmp_path / "in", 2), tmp_path / "set").manifest
-    (tmp_path / "set" / "pixels-00000.parquet").write_bytes(b"PAR1")
+    (part,) = (tmp_path / "set").glob("pixels-*.parquet")
+    part.write_bytes(b"PAR1")
     with pytest.raises(InkmillError, match="damaged"):
+        Dataset(tmp_path / "set")[0]
+    part.unlink()
+    with pytest.raises(InkmillError, match="is missing"):
         Dataset(tmp_path / "set")
     (tmp_path / "set" / "manifest.json").write_text(json.dumps(manifest.model_dump() | {"format": 2}))
     with pytest.raises(InkmillError, match="upgrade"):

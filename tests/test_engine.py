@@ -61,6 +61,25 @@ def test_a_crash_costs_only_the_steps_since_the_last_checkpoint(tmp_path):
     assert Loop(Toy(steps=9), RunFolder(tmp_path)).trainer.steps == 5
 
 
+@pytest.mark.parametrize(
+    "harm", [lambda data: data[:-9], lambda data: data[:-1] + bytes([data[-1] ^ 1]), lambda _: b""]
+)
+def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(harm, tmp_path):
+    folder, whole = RunFolder(tmp_path / "a"), Loop(Toy(steps=9), RunFolder(tmp_path / "b"))
+    whole.run()
+    Loop(Toy(steps=6, checkpoint_minutes=1e-12), folder).run()
+    newest, _ = folder.checkpoints()
+    newest.write_bytes(harm(newest.read_bytes()))
+    (again := Loop(Toy(steps=9), folder)).run()
+    assert [(start["step"], start["damaged"]) for start in events(folder, "start")] == [(0, []), (5, [str(newest)])]
+    assert tensors.digest(again.trainer.state()) == tensors.digest(whole.trainer.state())
+    assert folder.checkpoints() == [folder.checkpoint(9), folder.checkpoint(5)]
+    for file in folder.checkpoints():
+        file.write_bytes(harm(file.read_bytes()))
+    with pytest.raises(InkmillError, match="every checkpoint"):
+        Loop(Toy(steps=9), folder)
+
+
 def test_a_failed_write_leaves_the_former_file(tmp_path):
     (tmp_path / "a").write_text("good")
     with pytest.raises(OSError, match="full"), storage.whole_file(tmp_path / "a") as partial:
@@ -100,7 +119,7 @@ def test_a_bad_step_is_skipped_counted_and_never_saved(tmp_path):
     folder = RunFolder(tmp_path)
     Loop(Toy(lambda step, sample: step == 2, steps=3), folder).run()
     assert events(folder, "end")[0]["skipped_updates"] == 2
-    assert all(tensor.isfinite().all() for tensor in checkpoint.load(folder.checkpoint)[0].values())
+    assert all(tensor.isfinite().all() for tensor in checkpoint.newest_whole(folder).state.values())
 
 
 def test_a_lasting_fault_stops_the_run_and_names_the_term(tmp_path):

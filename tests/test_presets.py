@@ -41,7 +41,7 @@ def test_it_trains_and_checkpoints(preset, trained):
     figures = next(event["figures"] for event, _ in folder.record.since(0) if event["kind"] == "figures")
     terms = {name.removeprefix("generator_reference/") for name in figures if name.startswith("generator_reference/")}
     assert terms == {"adversarial", "style", "diversity", "cycle", "gradient"} | CONTENT_TERMS[preset]
-    assert checkpoint.load(folder.checkpoint)[0]["counts"].tolist() == [1, 0]
+    assert checkpoint.newest_whole(folder).state["counts"].tolist() == [1, 0]
 
 
 def test_one_replica_with_room_for_two_serves_all_six(trained):

@@ -14,23 +14,37 @@ import httpx
 import pytest
 from PIL import Image
 
+import inkmill
 from inkmill import launch
 from tests.support import ROOT, doodle, picture, wait_for, write_creatures, write_pictures
 
 README = (ROOT / "README.md").read_text()
 
 
+UV = [sys.executable, "-m", "uv", "--quiet"]
+
+
+def install(requirement, venv):
+    """A virtual environment with only us in it, which borrows the dependencies from this one."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    subprocess.run([*UV, "pip", "install", "--no-deps", "--python", venv, requirement], check=True)
+    (packages,) = venv.glob("lib/*/site-packages")
+    assert {path.name for path in packages.iterdir()} == {"inkmill", f"inkmill-{inkmill.__version__}.dist-info"}
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return {file.relative_to(packages): file.read_bytes() for file in packages.glob("inkmill/**/*.*") if file.is_file()}
+
+
 @pytest.fixture
 def wheel_bin(tmp_path):
-    """A virtual environment with our wheel in it, which borrows only the dependencies from this one."""
-    venv, uv = tmp_path / "venv", [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
-    subprocess.run([*uv, "pip", "install", "--no-deps", "--python", venv, *tmp_path.glob("*.whl")], check=True)
-    (packages,) = venv.glob("lib/*/site-packages")
-    assert {path.name for path in packages.iterdir() if path.is_dir()} == {"inkmill", "inkmill-0.1.0.dist-info"}
-    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    return venv / "bin"
+    """An install from git gives the very same files, so what holds for one holds for both."""
+    subprocess.run([*UV, "build", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
+    git = ["git", "--git-dir", tmp_path / "copy.git", "--work-tree", ROOT, "-c", "user.name=a", "-c", "user.email=a"]
+    subprocess.run(["git", "init", "--quiet", "--bare", tmp_path / "copy.git"], check=True)
+    for words in (["add", "--all"], ["commit", "--quiet", "--message", "The tree as it stands"]):
+        subprocess.run([*git, *words], check=True, cwd=ROOT)
+    from_git = install(f"git+{(tmp_path / 'copy.git').as_uri()}", tmp_path / "from-git")
+    assert install(*tmp_path.glob("*.whl"), tmp_path / "venv") == from_git
+    return tmp_path / "venv" / "bin"
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
@@ -39,6 +53,9 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
     write_pictures(cwd / "photos", 50)
     write_pictures(cwd / "art" / "beatrix-potter", 50, first_seed=50)
     write_creatures(cwd / "cast", 4)
+    for name in ("trainers", "tuning", "serving", "cluster"):
+        (cwd / name).mkdir()
+        (cwd / name / "__init__.py").write_text("raise SystemExit('the user has a package of this name')")
     picture(0).save(cwd / "holiday.jpg")
     doodle().save(cwd / "doodle.png")
     where = {"cwd": cwd, "env": os.environ | {"PATH": f"{wheel_bin}{os.pathsep}{os.environ['PATH']}"}}
@@ -46,7 +63,7 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
     with ExitStack() as stack:
         for line in lines:
             words = shlex.split(line.replace("8000", port), comments=True)
-            if words[0] in ("make", "source"):  # .ci/run calls these itself.
+            if words[0] in ("make", "source") or "--address" in words:  # .ci/run and tests/clustered have these.
                 continue
             if words[1] in ("serve", "ui"):
                 listen = port if words[1] == "serve" else "0"
@@ -57,7 +74,9 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
                 url = process.stdout.readline().split()[-1].decode()
                 wait_for(lambda url=url: httpx.get(url, timeout=120).status_code < 500)
             else:
-                subprocess.run(words + ["--steps", "3"] * (words[1] == "train"), check=True, **where)
+                more = ["--steps", "3"] * (words[1] == "train") + ["--workers", "2"] * (words[2] == "illustrator")
+                subprocess.run(words + more, check=True, **where)
+        assert httpx.get(f"http://127.0.0.1:{port}/studio/main.js").status_code == 200
         for block in re.findall(r"```python\n(.*?)```", README, re.S):
             subprocess.run(["python", "-c", block.replace("8000", port)], check=True, **where)
     (table,) = home.glob("sweeps/trial/1/trials.csv")

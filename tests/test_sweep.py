@@ -63,21 +63,21 @@ def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_no
     assert report(*sweep, "--resume") == second
 
 
-def test_nested_trials_free_their_workers_when_stopped_or_killed(command, home):
-    space = f"search:\n  weights.content: {{grid: [{PLANTED}, 0.4, 0.2]}}"
+def test_nested_trials_free_their_workers_when_stopped_and_go_on_when_killed(command, home):
+    space = f"search:\n  weights.content: {{grid: [{PLANTED}, 0.2]}}"
     folder = SweepFolder(home / "sweeps" / "nested" / "1")
-    with started(*command("nested", f"steps: 60\nworkers: 2\n{space}"), "--json") as process:
-        wait_for(lambda: events(folder.trial(2).run(0), "start"), 300)
+    with started(*command("nested", f"steps: 40\nworkers: 2\ncheckpoint_minutes: 0.01\n{space}"), "--json") as process:
+        wait_for(lambda: folder.trial(2).run(0).checkpoints(), 300)
         family = psutil.Process(process.pid).children(recursive=True)
         (victim,) = [member for member in family if "ray::ImplicitFunc" in "".join(member.cmdline())]
         victim.kill()
         wait_for(lambda: process.poll() is not None, 300)
         found = json.loads(process.communicate()[0])
-    assert [trial["status"] for trial in found["trials"][:3]] == ["finished", "stopped", "failed"]
-    assert found["trials"][3]["score"] > 0 and found["winner"] in (0, 3) and not leftovers()
+    assert [trial["status"] for trial in found["trials"][:2]] == ["finished", "stopped"] and not leftovers()
+    assert found["trials"][2]["score"] > 0 and events(folder.trial(2).run(0), "start")[1]["step"] > 0
     end = events(folder.trial(1).run(0), "end")[0]
-    assert end["step"] < 60 and len(end["worker_digests"]) == 2
-    assert statuses(found["run_id"])[:4] == ["FINISHED", "FINISHED", "KILLED", "FAILED"]
+    assert end["step"] < 40 and len(end["worker_digests"]) == 2
+    assert statuses(found["run_id"])[:3] == ["FINISHED", "FINISHED", "KILLED"]
 
 
 def test_characters_with_repeated_seeds_contact_only_loopback(tmp_path):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from inkmill import InkmillError, config
 from inkmill.datasets import labelling
 from inkmill.datasets.prepare import prepare
+from inkmill.hardware import Hardware, Node
 from inkmill.labels import lines
 from inkmill.sweeps import file, report, study, table
 from inkmill.sweeps.ledger import Sweep, SweepFolder, Trial
@@ -89,7 +90,7 @@ def test_a_mistake_is_named(content, message, read):
 def test_the_command_names_a_mistake_before_anything_starts(home):
     assert "did you mean 'colour-lists'" in refusal("sweep", "color-lists", "--name", "a")
     assert "add --images DATA" in refusal("sweep", "colour-lists", "--name", "a")
-    assert "needs 999 cores" in refusal("sweep", "colour-lists", "--name", "a", "--images", ".", "cpus=999")
+    assert "with 999 cores" in refusal("sweep", "colour-lists", "--name", "a", "--images", ".", "cpus=999")
     assert not (home / "sweeps").exists()
 
 
@@ -128,9 +129,11 @@ def test_the_search_closes_in_and_knows_which_key_mattered(read):
 
 def test_concurrency_follows_the_machine(read):
     def shared(machine, *overrides):
-        return read(HEAD + "search:\n  width: {grid: [8]}", *overrides).share_out(machine)
+        allotment, at_once = read(HEAD + "search:\n  width: {grid: [8]}", *overrides).share_out(machine)
+        return allotment.each, at_once
 
-    cpu, gpu = {"CPU": 2, "GPU": 0}, {"CPU": 16, "GPU": 2}
+    cpu, gpu, empty = Hardware((Node(2),)), Hardware((Node(16, 2),)), Hardware((Node(0),), clustered=True)
+    assert shared(empty) == ({"CPU": 1, "GPU": 1}, 4) and shared(empty, "parallel=9")[1] == 9
     assert shared(cpu) == ({"CPU": 1, "GPU": 0}, 2) and shared(cpu, "workers=2")[1] == 1
     assert shared(gpu) == ({"CPU": 8, "GPU": 1}, 2) and shared(gpu, "gpus=0.25") == ({"CPU": 2, "GPU": 0.25}, 8)
     for machine, *overrides in ((cpu, "workers=3"), (cpu, "gpus=0.5"), (gpu, "workers=3")):
@@ -164,4 +167,4 @@ def test_users_text_stays_text_in_the_report_the_table_and_the_command(read, tmp
     assert (rows[0]["palette"], rows[0]["score"], rows[2]["reason"]) == (str(palette), "0.4", "'=1+<b>")
     assert shlex.split(standings.command(standings.winner))[-3:] == ["--name", "a b", f"palette={palette}"]
     folder.trial(1).update(margin=0.3)
-    assert "within the noise" in Standings(folder).verdict
+    assert "within the noise" in Standings(SweepFolder(folder.path)).verdict

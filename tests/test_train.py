@@ -1,8 +1,12 @@
 """`inkmill train` on real Ray and real MLflow."""
 
 import json
+import os
 import shutil
 import signal
+import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import httpx
@@ -10,13 +14,13 @@ import psutil
 import pytest
 
 import inkmill
-from inkmill import InkmillError, tensors
+from inkmill import InkmillError, launch, tensors
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
-from inkmill.runs.job import Resources
 from inkmill.runs.mirror import Mirror
 from inkmill.tracking import Tracking
-from tests.support import STYLES, alive, contacted, leftovers, picture, refusal, report, started, tracer, wait_for
+from tests.support import STYLES, alive, contacted, leftovers, picture, refusal, report, run, started, tracer, wait_for
+from tests.test_engine import events
 
 STEPS = 150
 
@@ -42,10 +46,14 @@ def train(folders):
 
 
 @pytest.fixture(scope="module")
-def unbroken(train, tmp_path_factory):
-    cwd = tmp_path_factory.mktemp("cwd")
-    (cwd / "trainers.py").write_text("raise SystemExit('the user has a module with this name')")
-    return report(*train("été 1", "--steps", STEPS), cwd=cwd)
+def unbroken(train):
+    """It trains while MLflow hangs, and is recorded afterwards."""
+    with launch.listening("127.0.0.1", 0) as deaf:
+        hung = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{deaf.getsockname()[1]}", "MLFLOW_HTTP_REQUEST_TIMEOUT": "1"}
+        done = run(*train("été 1", "--steps", STEPS), env=os.environ | hung)
+    assert done.returncode == 1 and "the record will catch up" in done.stderr
+    assert "--resume; the model is safe in" in done.stderr.splitlines()[-1]
+    return report(*train("été 1", "--resume"))
 
 
 def has_stepped(home, name, run=1):
@@ -53,16 +61,16 @@ def has_stepped(home, name, run=1):
 
 
 def state_digest(outcome):
-    return tensors.digest(checkpoint.load(RunFolder(Path(outcome["folder"])).checkpoint)[0])
+    return tensors.digest(checkpoint.newest_whole(RunFolder(Path(outcome["folder"]))).state)
 
 
 def test_a_run_is_tracked_registered_and_leaves_no_process(unbroken):
     assert not leftovers()
     client = Tracking().client
-    run = client.get_run(unbroken["run_id"])
-    assert (run.info.run_name, run.info.status, run.data.params["crop"]) == ("été 1", "FINISHED", "32")
-    assert client.get_metric_history(run.info.run_id, "generator/content")[-1].step == STEPS
-    assert f"samples/step-{STEPS:07d}.png" in [file.path for file in client.list_artifacts(run.info.run_id, "samples")]
+    tracked = client.get_run(run_id := unbroken["run_id"])
+    assert (tracked.info.run_name, tracked.info.status, tracked.data.params["crop"]) == ("été 1", "FINISHED", "32")
+    assert client.get_metric_history(run_id, "generator/content")[-1].step == STEPS
+    assert f"samples/step-{STEPS:07d}.png" in [file.path for file in client.list_artifacts(run_id, "samples")]
     model = inkmill.load("été 1")
     assert (model.version, model.styles, model.manifest.provenance["step"]) == ("1", STYLES, STEPS)
 
@@ -81,7 +89,7 @@ def test_an_interrupted_run_resumes_bit_for_bit_in_the_same_mlflow_run(train, un
 
 
 def test_resuming_a_finished_run_changes_nothing(train, unbroken):
-    assert report(*train("été 1", "--resume")) == unbroken | {"resumed_from_step": STEPS}
+    assert report(*train("été 1", "--resume")) == unbroken
 
 
 def test_two_workers_end_equal_and_contact_only_loopback(train, unbroken, tmp_path):
@@ -110,9 +118,38 @@ def test_a_killed_command_still_saves_and_its_cluster_ends(train, home):
         wait_for(lambda: has_stepped(home, "killed"))
         assert "training now" in refusal(*command, "--resume")
         family = psutil.Process(process.pid).children(recursive=True)
+        scratch = Path(family[0].cwd())
         process.kill()
     wait_for(lambda: not alive(family))
-    assert checkpoint.load(RunFolder(home / "runs" / "killed" / "1").checkpoint)[1].seconds > 0
+    assert (
+        checkpoint.newest_whole(RunFolder(home / "runs" / "killed" / "1")).ledger.seconds > 0 and not scratch.exists()
+    )
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", tmp_path], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a small disk")
+    yield tmp_path
+    subprocess.run(["umount", "--lazy", tmp_path], check=True)
+
+
+def test_a_killed_worker_costs_one_interval_and_a_full_disk_leaves_the_last_checkpoint(train, small_disk):
+    folder = RunFolder(small_disk / "runs" / "frail" / "1")
+    with started(*train("frail", "--minutes", 5, "checkpoint_minutes=0.02", "--storage", small_disk)) as process:
+        saved = wait_for(folder.checkpoints)[0]
+        family = psutil.Process(process.pid).children(recursive=True)
+        next(member for member in family if "RayTrainWorker" in "".join(member.cmdline())).kill()
+        again = wait_for(lambda: events(folder, "start")[1:])[0]
+        while process.poll() is None:  # Each new checkpoint frees the room of an old one.
+            with suppress(OSError), (small_disk / "filler").open("ab", 0) as filler:
+                filler.write(bytes(2**26))
+            time.sleep(0.05)
+        said = process.stderr.read()
+    assert "A worker or its node was lost" in said and folder.checkpoint(again["step"]) >= saved
+    assert "No space left on device); make room, then add --resume" in said.splitlines()[-1] and not leftovers()
+    found = checkpoint.newest_whole(folder)
+    assert found.state["counts"][0] >= again["step"] > 0 and not found.damaged
 
 
 def test_sigterm_during_start_up_leaves_no_process(train):
@@ -128,18 +165,7 @@ def test_divergence_ends_in_one_line_and_a_failed_run(train):
     assert "diverged: generator/" in refusal(*train("wild", "weights.content=1e38", "patience_steps=2"))
     client = Tracking().client
     runs = client.search_runs([client.get_experiment_by_name("inkmill").experiment_id], "run_name = 'wild'")
-    assert [run.info.status for run in runs] == ["FAILED"] and not leftovers()
-
-
-def test_the_machine_is_shared_out_and_never_overbooked():
-    from trainers.driver import share_out
-
-    assert share_out(Resources(), {"CPU": 8, "GPU": 0}) == {"CPU": 8, "GPU": 0}
-    assert share_out(Resources(workers=2), {"CPU": 8, "GPU": 2}) == {"CPU": 4, "GPU": 1}
-    assert share_out(Resources(workers=3, gpus=0), {"CPU": 2, "GPU": 2}) == {"CPU": 1, "GPU": 0}
-    for asked in (Resources(workers=3), Resources(cpus=9)):
-        with pytest.raises(InkmillError, match="this machine has"):
-            share_out(asked, {"CPU": 8, "GPU": 2})
+    assert [own.info.status for own in runs] == ["FAILED"] and not leftovers()
 
 
 def test_the_ui_is_a_tracking_server_and_a_record_catches_up_with_it(unbroken, monkeypatch, tmp_path):
@@ -149,10 +175,8 @@ def test_the_ui_is_a_tracking_server_and_a_record_catches_up_with_it(unbroken, m
         wait_for(lambda: httpx.get(url, timeout=120).status_code == 200)
         monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
         tracking = Tracking()
-        mirror = Mirror(tracking, tracking.start_run("again", {}, {}), folder)
+        mirror = Mirror(tracking, tracking.open_run("0" * 32, "again", {}, {}), folder)
         mirror.catch_up()
         assert "held_out/score" in tracking.client.get_run(mirror.run_id).data.metrics
         assert inkmill.load("été 1/1").styles == STYLES
     assert not leftovers()
-    folder.record("figures", step=1, figures={"late": 1.0})
-    assert "MLFLOW_TRACKING_URI" in mirror.keep_up()

@@ -1,50 +1,14 @@
 """`inkmill train characters` on real Ray and real MLflow."""
 
-import json
-import signal
-
 import pytest
 
 import inkmill
-from inkmill.engine.folder import RunFolder
-from inkmill.tracking import Tracking
-from tests.support import TINY_PAPER, creature, doodle, leftovers, refusal, report, started, wait_for
-from tests.test_engine import events
+from tests.support import TINY_PAPER, creature, doodle, refusal, report
 
 
 @pytest.fixture(scope="module")
 def train(creatures):
     return lambda name, *more: ("train", "characters", "--images", creatures, "--name", name, *more)
-
-
-def statuses(run_id):
-    tracking = Tracking()
-    return {run.run_name: run.status for run in [tracking.client.get_run(run_id).info, *tracking.children(run_id)]}
-
-
-def test_two_workers_stop_in_a_later_phase_resume_there_and_register_one_bundle(train, home):
-    command = train("cast", "--preset", "smoke", "--steps", 40, "--workers", 2)
-    with started(*command, "--json") as process:
-        wait_for(lambda: len(events(RunFolder(home / "runs" / "cast" / "1"), "start")) > 1)
-        process.send_signal(signal.SIGINT)
-        first = json.loads(process.communicate()[0])
-    assert process.returncode == 130 and 40 <= first["steps"] < 120 and not leftovers()
-    stopped = statuses(first["run_id"])
-    assert (stopped["cast"], stopped["generator"], stopped[list(first["phases"])[-1]]) == (
-        "KILLED",
-        "FINISHED",
-        "KILLED",
-    )
-    assert "--resume" in refusal(*command)
-    second = report(*command, "--resume")
-    assert (second["resumed_from_step"], second["run_id"], second["version"]) == (first["steps"], first["run_id"], 1)
-    assert second["phases"] == {"generator": 40, "encoders": 40, "finisher": 40}
-    assert statuses(second["run_id"]) == dict.fromkeys(["cast", *second["phases"]], "FINISHED")
-    assert len(set(second["worker_digests"])) == 1 and len(second["worker_digests"]) == 2
-    tracking = Tracking()
-    assert "finisher/likeness" in tracking.client.get_run(tracking.child_run(second["run_id"], "finisher")).data.metrics
-    assert inkmill.load("cast").describe()["inputs"] == ["seed", "latent", "image", "sketch", "colors"]
-    assert report(*command, "--resume") == second | {"resumed_from_step": 120}
 
 
 def test_paper_runs_every_phase_from_another_model_on_two_workers(train, character_runs):

@@ -1,16 +1,18 @@
 """`python -m trainers RUN_FOLDER`, as `inkmill.launch` starts it."""
 
 import sys
-from pathlib import Path
 
-from cluster import local
-from inkmill import launch
+from cluster import entry
+from inkmill import storage
 from inkmill.engine.folder import RunFolder
+from inkmill.places import place
+from inkmill.runs.job import Job
 
 if __name__ == "__main__":
-    folder = RunFolder(Path(sys.argv[1]))
-    launch.when_asked_to_stop(folder.stop.touch)
-    local.isolate()
-    from trainers.driver import drive
+    folder = RunFolder(place(sys.argv[1]))
+    with entry.driver(lambda: storage.write(folder.stop)) as driver:
+        from trainers.driver import fit
 
-    drive(folder)
+        job = Job.read(folder)
+        hardware = driver.connect(least_cpus=job.resources.workers[0])
+        fit(folder, job.resources.share_out(hardware, job.config), driver.tell, driver.stop)

@@ -1,47 +1,90 @@
-"""Sharing out the machine and running the workers on Ray Train."""
+"""Running the workers on Ray Train, again whenever one is lost or more would fit.
 
+Ray Train's own retries would repeat a user's mistake, and wait for ever for a node. Its own elastic mode grows without
+saving, and after a killed driver it finds no room for three minutes.
+"""
+
+import errno
+import threading
 from pathlib import Path
+from typing import Any
 from uuid import uuid4
 
-from ray.train import RunConfig, ScalingConfig
+from ray.train import TrainingFailedError
 from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 
-from cluster.local import private_cluster
+from cluster.room import await_room, on_more_room
+from inkmill import storage
+from inkmill.engine import stages
 from inkmill.engine.folder import RunFolder
-from inkmill.errors import InkmillError
-from inkmill.runs.job import Job, Resources
-from trainers.worker import recorded_errors, work
+from inkmill.errors import InkmillError, explained
+from inkmill.events import Watcher, notice
+from inkmill.hardware import Allotment
+from inkmill.runs.job import Job
+from trainers.worker import work
+
+FUTILE_ATTEMPTS = 3  # In a row, that end before a new checkpoint.
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-def share_out(asked: Resources, machine: dict[str, float]) -> dict[str, float]:
-    """Each worker's resources. Ray would wait for ever for more than there is, so that is refused."""
-    cores, devices = int(machine["CPU"]), int(machine["GPU"])
-    cpus = asked.cpus or max(1, cores // asked.workers)
-    gpus = min(1, devices) if asked.gpus is None else asked.gpus
-    if gpus * asked.workers > devices:
-        raise InkmillError(
-            f"the run needs {gpus * asked.workers} GPUs and this machine has {devices}; lower --workers or --gpus"
-        )
-    if cpus > 1 and cpus * asked.workers > cores:
-        raise InkmillError(
-            f"the run needs {cpus * asked.workers} cores and this machine has {cores}; lower --cpus or --workers"
-        )
-    return {"CPU": cpus, "GPU": gpus}
+class _Trainer(TorchTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """Ray's cleaner of placement groups is one more process, which outlives us where it finds no dashboard."""
+        every = super()._create_default_callbacks()  # type: ignore[misc]
+        return [callback for callback in every if type(callback).__name__ != "PlacementGroupCleanerCallback"]
 
 
-def drive(folder: RunFolder) -> None:
-    asked = Job.read(folder).resources
-    # Without a dashboard Ray Train logs a harmless warning every second. A worker's failure still reaches us.
-    with recorded_errors(folder), private_cluster(least_cpus=asked.workers, echo_workers=False) as machine:
-        fit(folder, asked.workers, share_out(asked, machine))
+def fit(
+    folder: RunFolder, allotment: Allotment, watch: Watcher, stop: threading.Event, tag: dict[str, float] | None = None
+) -> None:
+    """`stop` is set before the folder's stop file is written. `tag` is a further resource for each worker."""
+    job, futile = Job.read(folder), 0
+    while not stop.is_set() and (count := await_room(allotment, watch, stop.is_set)):
+        before = folder.all_checkpoints()
+        try:
+            with on_more_room(allotment, count, lambda: storage.write(folder.stop)) as grown:
+                _attempt(folder, count, allotment, tag or {})
+            if not grown.is_set() or len(stages.completed(job.config, folder)) == len(job.config.stages):
+                return
+            watch(notice("There is room for more workers. Training goes on with them"))
+        except TrainingFailedError as error:
+            cause = _cause(error)
+            futile = futile + 1 if folder.all_checkpoints() == before else 0
+            if futile >= FUTILE_ATTEMPTS:
+                raise InkmillError(f"{cause}, {futile} times in a row; mend that, then add --resume") from error
+            watch(notice(f"{cause}. Training goes on from the last checkpoint"))
+        if grown.is_set():
+            folder.stop.unlink(missing_ok=True)
 
 
-def fit(folder: RunFolder, workers: int, each: dict[str, float]) -> None:
-    TorchTrainer(
+def _cause(error: TrainingFailedError) -> str:
+    """Raises what another attempt would only repeat."""
+    failures = [*getattr(error, "worker_failures", {}).values()]
+    for failure in failures:
+        if isinstance(failure, InkmillError):
+            raise failure
+        if isinstance(failure, OSError) and failure.errno in _NO_SPACE:
+            raise InkmillError(f"cannot save ({failure.strerror}); make room, then add --resume")
+    # When one worker fails, the others' exchanges fail too.
+    own = [one for one in failures if "Connection" not in str(one) and not hasattr(one, "health_check_failure")]
+    if not own:
+        return "A worker or its node was lost"
+    words = explained(own[0]) if isinstance(own[0], OSError) else f"{type(own[0]).__name__}: {own[0]}"
+    return f"A worker failed ({words.partition(';')[0].splitlines()[0]})"
+
+
+def _attempt(folder: RunFolder, count: int, allotment: Allotment, tag: dict[str, float]) -> None:
+    # The engine keeps the checkpoints. Ray's own folder is scratch, so it never resumes by itself.
+    scratch: Any = RunConfig(uuid4().hex, str(Path.cwd()), failure_config=FailureConfig(controller_failure_limit=0))
+    _Trainer(
         work,
-        train_loop_config={"folder": str(folder.path), "threads": each["CPU"]},
-        scaling_config=ScalingConfig(num_workers=workers, use_gpu=each["GPU"] > 0, resources_per_worker=each),
+        train_loop_config={"folder": str(folder.path), "threads": allotment.cpus},
+        scaling_config=ScalingConfig(
+            num_workers=count,
+            use_gpu=allotment.gpus > 0,
+            resources_per_worker=allotment.each | tag,
+        ),
         torch_config=TorchConfig(timeout_s=900),
-        # The engine keeps the checkpoint. Ray's own folder is scratch, so it never resumes by itself.
-        run_config=RunConfig(name=uuid4().hex, storage_path=str(Path.cwd())),
+        run_config=scratch,
     ).fit()

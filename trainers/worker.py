@@ -1,41 +1,56 @@
 """One Ray Train worker: the engine's chain of stages, on the device and process group that Ray has set up."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ray.train.torch
 import torch
 
-from inkmill import recipes
+from cluster.room import require_visible
+from inkmill import recipes, storage
 from inkmill.engine import chain
 from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
-from inkmill.errors import DivergedError, InkmillError
+from inkmill.errors import InkmillError
 from inkmill.heap import dedicate_process
+from inkmill.places import Place, place
 from inkmill.runs.job import Job
 
 
-@contextmanager
-def recorded_errors(folder: RunFolder) -> Iterator[None]:
-    """Put what the user can mend in the record, where the command reads it."""
-    try:
-        yield
-    except InkmillError as error:
-        folder.record("error", message=str(error), diverged=isinstance(error, DivergedError))
-        raise
-
-
 def work(assignment: dict[str, Any]) -> None:
-    train(RunFolder(Path(assignment["folder"])), ray.train.torch.get_device(), assignment["threads"])
+    train(RunFolder(place(assignment["folder"])), ray.train.torch.get_device(), assignment["threads"])
 
 
 def train(folder: RunFolder, device: str | torch.device, threads: int) -> None:
+    require_visible(folder.job)
     job = Job.read(folder)
     dedicate_process()
     torch.set_num_threads(threads)
-    with recorded_errors(folder):
-        compute = Compute.choose(device, job.config.precision)
-        chain.run(job.config, partial(recipes.build, job.config, job.materials, compute), folder, folder.stop.exists)
+    compute = Compute.choose(device, job.config.precision)
+    with _appeared(folder.stop) as should_stop:
+        try:
+            chain.run(job.config, partial(recipes.build, job.config, job.materials, compute), folder, should_stop)
+        except torch.OutOfMemoryError:
+            mend = f"lower micro_batch={job.config.micro_batch}, and add --resume"
+            raise InkmillError(f"the GPU ran out of memory; {mend}") from None
+
+
+@contextmanager
+def _appeared(file: Place) -> Iterator[Callable[[], bool]]:
+    """A thread looks for the file, since a store's answer can take longer than a step."""
+    seen, done = threading.Event(), threading.Event()
+
+    def look() -> None:
+        while not done.wait(storage.pace(file)):
+            with suppress(OSError):
+                if file.exists():
+                    seen.set()
+
+    threading.Thread(target=look, daemon=True).start()
+    try:
+        yield seen.is_set
+    finally:
+        done.set()

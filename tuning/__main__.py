@@ -1,20 +1,21 @@
 """`python -m tuning SWEEP_FOLDER`, as `inkmill.launch` starts it."""
 
-import os
 import sys
-from pathlib import Path
 
-from cluster import local
-from inkmill import launch
+from cluster import entry
+from inkmill import storage
+from inkmill.places import place
 from inkmill.sweeps.ledger import SweepFolder
 
-if __name__ == "__main__":
-    folder = SweepFolder(Path(sys.argv[1]))
-    launch.when_asked_to_stop(folder.stop.touch)
-    local.isolate()
-    os.environ["TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"] = "1"
+_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     # Each trial brings new threads to a reused process, and glibc would keep a whole heap for each.
-    os.environ["MALLOC_ARENA_MAX"] = "1"
-    from tuning.driver import drive
+    "MALLOC_ARENA_MAX": "1",
+}
 
-    drive(folder)
+if __name__ == "__main__":
+    folder = SweepFolder(place(sys.argv[1]))
+    with entry.driver(lambda: storage.write(folder.stop), _SETTINGS) as driver:
+        from tuning.driver import drive
+
+        drive(folder, driver.connect(), driver.tell)

@@ -10,6 +10,7 @@ from typing import Any
 from ray.tune.experiment import Trial
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
+from inkmill import storage
 from inkmill.sweeps.ledger import SweepFolder
 
 
@@ -34,5 +35,5 @@ class Halving(FIFOScheduler):
         number = trial.config["number"]
         # The defaults always finish, since the others are measured against them.
         if "score" in result and self._falls_behind(number, result["progress"], result["score"]) and number:
-            self.folder.trial(number).outrun.touch()
+            storage.write(self.folder.trial(number).outrun)
         return self.CONTINUE

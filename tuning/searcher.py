@@ -4,6 +4,7 @@ from typing import Any
 
 from ray.tune import search
 
+from inkmill import storage
 from inkmill.sweeps import study
 from inkmill.sweeps.ledger import SweepFolder, Trial
 from inkmill.sweeps.standings import Standings
@@ -24,7 +25,7 @@ class Searcher(search.Searcher):
             return self.FINISHED
         point = study.next_point(self.plan, trials, Standings(self.folder).ranking)
         if point is None:
-            self.folder.write(self.folder.read().model_copy(update={"exhausted": True}))
+            storage.write(self.folder.exhausted)
             return self.FINISHED
         self.folder.trial(len(trials)).write(Trial(number=len(trials), point=point))
         return {"number": len(trials)}

@@ -7,9 +7,9 @@ from typing import NoReturn
 import typer
 
 from inkmill import launch
-from inkmill.cli import data, demo, draw, evaluate, models, serve, sweep, train
+from inkmill.cli import data, demo, draw, evaluate, files, jobs, models, serve, sweep, train
 from inkmill.cli.output import complain
-from inkmill.errors import InkmillError
+from inkmill.errors import InkmillError, explained
 
 app = typer.Typer(
     help="Train GANs that redraw photos in illustrators' styles or draw characters, and serve them.",
@@ -32,6 +32,8 @@ app.command()(serve.serve)
 app.command()(serve.ui)
 app.add_typer(train.app, name="train")
 app.add_typer(models.app, name="models")
+app.add_typer(jobs.app, name="jobs")
+app.command("convert", hidden=True)(files.run_task)
 
 
 def _interrupt(_: int) -> NoReturn:
@@ -44,13 +46,11 @@ def main() -> None:
     try:
         with launch.on_signals(_interrupt):
             status = app(sys.argv[1:] or ["--help"], prog_name="inkmill", standalone_mode=False)
-    except InkmillError as error:
-        status = complain(str(error))
+    except (InkmillError, OSError) as error:
+        status = complain(explained(error))
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "inkmill")
         status = 2 * complain(f"{error.format_message()} See `{command} --help`.")
-    except OSError as error:
-        status = complain(f"{error.filename or 'a file'}: {error.strerror or error}; check the path and the disk")
     except KeyboardInterrupt, typer.Abort:
         status = 128 + signal.SIGINT
     sys.exit(status)

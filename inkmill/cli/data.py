@@ -1,32 +1,63 @@
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from inkmill.cli import files
+from inkmill.cli import files, jobs
+from inkmill.cli.jobs import Address, Detach, Storage
 from inkmill.cli.output import AsJson, result
 from inkmill.errors import InkmillError
 
+if TYPE_CHECKING:
+    from inkmill.datasets.dataset import Manifest
+    from inkmill.places import Place
+
 
 def prepare(
-    source: Annotated[Path, Argument(help="A folder or a zip of pictures. Subfolders name the styles.")],
-    dataset: Annotated[Path, Argument(help="The folder to write.")],
+    source: Annotated[str, Argument(help="A folder or a zip of pictures, or its URI. Subfolders name the styles.")],
+    dataset: Annotated[str, Argument(help="The folder or URI to write.")],
     size: Annotated[int, Option(min=32, max=2048, help="The largest shorter side to keep, in pixels.")] = 256,
+    address: Address = None,
+    root: Storage = None,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Decode pictures into a data set, and list the files that cannot be read."""
+    from inkmill import storage, transfer
     from inkmill.cli.progress import display
     from inkmill.datasets import prepare as preparing
+    from inkmill.datasets.dataset import read_manifest
+    from inkmill.places import place
 
-    with display() as watch:
-        manifest = preparing.prepare(source, dataset, size, watch).manifest
+    pictures, target = place(source), place(dataset)
+    preparing.require_apart(pictures, target)
+    if not (cluster := files.cluster_for(address, root, detach, [pictures], target)):
+        with display() as watch:
+            manifest = preparing.prepare(pictures, target, size, watch).manifest
+        return _prepared(target, manifest, as_json)
+    if (there := transfer.outbox(target)) != target.absolute():
+        preparing.require_replaceable(target, pictures)
+
+    def bring_back(*_: Any) -> None:
+        if there != target.absolute():
+            made = read_manifest(there).model_copy(update={"source": preparing.origin(pictures)})
+            storage.write_json(there / storage.MANIFEST, made)
+            transfer.collect(there, target, [*made.parts, made.index, storage.MANIFEST])
+            preparing.tidy(target)
+        _prepared(target, read_manifest(target), as_json)
+
+    words = ["prepare", transfer.shared(pictures), there, "--size", size]
+    return jobs.dispatch(cluster, f"prepare {target.name}", words, detach=detach, as_json=as_json, show=bring_back)
+
+
+def _prepared(dataset: Place, manifest: Manifest, as_json: bool) -> None:
     styles = [f"  {style}: {count}" for style, count in manifest.styles.items()]
-    result(as_json, {"dataset": dataset} | manifest.model_dump(), f"Prepared {dataset}, with these styles:", *styles)
+    document = {"dataset": dataset} | manifest.model_dump(exclude={"index", "parts"})
+    result(as_json, document, f"Prepared {dataset}, with these styles:", *styles)
 
 
 def label(
-    pictures: Annotated[list[Path], Argument(metavar="IMAGE...", help="Pictures, or folders of them.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Where to write <stem>.png.")],
+    pictures: Annotated[list[str], Argument(metavar="IMAGE...", help="Pictures, or folders of them.")],
+    out: Annotated[str, Option(metavar="DIR", help="Where to write <stem>.png.")],
     sketch: Annotated[
         str | None, Option(metavar="METHOD", help="default, or the path of HED's or PhotoSketch's weights.")
     ] = None,
@@ -34,23 +65,31 @@ def label(
         str | None, Option(metavar="SPEC", help="crayola-64, prismacolor, prismacolor:73, learned:12, or a file.")
     ] = None,
     space: Annotated[Literal["rgb", "hsv", "oklab"] | None, Option(help="For --palette. The default is rgb.")] = None,
+    address: Address = None,
+    root: Storage = None,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Make a sketch or a colour map of each picture, at its own size."""
     if (sketch is None) == (palette is None) or (space and palette is None):
         raise InkmillError("give either --sketch METHOD, or --palette SPEC and perhaps --space")
-    from inkmill import images
+    from inkmill import conversions, transfer
+    from inkmill.places import place
 
-    found = files.pictures_in(pictures, out)
+    found = files.pictures_in(pictures, target := place(out))
+    work: conversions.Sketching | conversions.Colouring
+    more: dict[str, Any] = {}
+    if sketch is None:
+        from inkmill.labels import palettes
+
+        codes = palettes.to_hex(palettes.Spec.parse(str(palette)).colours(palettes.readable(found), space or "rgb"))
+        work, more = conversions.Colouring(target, tuple(codes), space or "rgb"), {"palette": codes}
+    else:
+        from inkmill.labels.sketchers import weights_of
+
+        method = str(weights.absolute()) if (weights := weights_of(sketch)) else sketch
+        conversions.sketcher(method)  # Bad weights are no fault of the pictures.
+    cluster = files.cluster_for(address, root, detach, [file.parent for file in found], target)
     if sketch is not None:
-        from inkmill.labels import sketchers
-
-        method = sketchers.choose(sketch)
-        files.convert(found, out, lambda file: method.render(images.decode(file)), "image", as_json)
-        return
-    from inkmill.labels import palettes
-    from inkmill.labels.colour_maps import ColourMapper
-
-    colours = palettes.Spec.parse(str(palette)).colours(palettes.readable(found), space or "rgb")
-    mapper, codes = ColourMapper(colours, space or "rgb"), palettes.to_hex(colours)
-    files.convert(found, out, lambda file: mapper.colour_map(images.decode(file)), "image", as_json, palette=codes)
+        work = conversions.Sketching(target, str(transfer.shared(weights)) if cluster and weights else method)
+    files.convert(found, work, "image", cluster, detach=detach, as_json=as_json, **more)

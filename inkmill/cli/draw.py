@@ -1,7 +1,6 @@
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,11 +8,12 @@ from typer import Argument, Exit, Option
 
 from inkmill import launch
 from inkmill.cli import files
+from inkmill.cli.jobs import Address, Detach, Storage
 from inkmill.cli.output import AsJson, result
 from inkmill.errors import InkmillError
 from inkmill.pipelines import options
 
-Model = Annotated[str, Argument(help="A bundle folder, or a registered name, name/3 or name@alias.")]
+Model = Annotated[str, Argument(help="A bundle folder or its URI, or a registered name, name/3 or name@alias.")]
 Sketch = Annotated[Path | None, Option(metavar="IMAGE", help="A line drawing.")]
 Colors = Annotated[Path | None, Option(metavar="IMAGE", help="A colour map: flat areas of colour.")]
 Picture = Annotated[Path | None, Option(metavar="IMAGE", help="A picture of a character.")]
@@ -31,8 +31,8 @@ def _naming(**inputs: Path | None) -> Iterator[None]:
 
 def illustrate(
     model: Model,
-    photos: Annotated[list[Path], Argument(metavar="PHOTO...", help="Photos, or folders of them.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Where to write <stem>.png.")],
+    photos: Annotated[list[str], Argument(metavar="PHOTO...", help="Photos, or folders of them.")],
+    out: Annotated[str, Option(metavar="DIR", help="Where to write <stem>.png.")],
     seed: Annotated[int | None, Option(help="A style by number. The default is seed 0.")] = None,
     reference: Annotated[Path | None, Option(metavar="IMAGE", help="The style of this picture.")] = None,
     style: Annotated[str | None, Option(metavar="NAME", help="The style of this artist.")] = None,
@@ -42,20 +42,27 @@ def illustrate(
     detail: Annotated[int | None, Option(metavar="PX", help="The longer side to draw at; less is bolder.")] = None,
     size: Annotated[int | None, Option(metavar="PX", help="Reduce the photo's longer side to this first.")] = None,
     domain: Annotated[int, Option(help="The target domain of an imported model.")] = 0,
+    address: Address = None,
+    root: Storage = None,
+    detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Redraw photos, each at its own size."""
     styles: dict[str, Any] = {"seed": seed, "reference": reference, "style": style, "blend": blend, "mix": mix}
     options.check_illustrate(strength=strength, detail=detail, size=size, **styles)
-    found = files.pictures_in(photos, out)
+    from inkmill import conversions, transfer
     from inkmill.locate import locate
-    from inkmill.pipelines.illustrate import Illustrator
+    from inkmill.places import place
 
-    illustrator = Illustrator(locate(model))
+    found = files.pictures_in(photos, target := place(out))
+    bundle = locate(model).folder
     with _naming(reference=reference):
-        latent = illustrator.code(**styles, domain=domain)
-    make = partial(illustrator.illustrate, latent=latent, strength=strength, detail=detail, size=size)
-    files.convert(found, out, make, "photo", as_json, keep=[reference])
+        code = conversions.illustrator(bundle).code(**styles, domain=domain).tolist()
+    cluster = files.cluster_for(address, root, detach, [file.parent for file in found], target)
+    work = conversions.Illustrating(
+        target, transfer.shared(bundle) if cluster else bundle, code, strength, detail, size
+    )
+    files.convert(found, work, "photo", cluster, detach=detach, as_json=as_json, keep=[reference])
 
 
 def generate(

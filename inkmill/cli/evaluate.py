@@ -7,9 +7,9 @@ from inkmill.cli.draw import Model
 from inkmill.cli.output import AsJson, result
 from inkmill.errors import InkmillError
 
-Photos = Annotated[Path | None, Option(metavar="DATA", help="An illustrator's photos.")]
-Art = Annotated[Path | None, Option(metavar="DATA", help="An illustrator's art, with a subfolder for each artist.")]
-Images = Annotated[Path | None, Option(metavar="DATA", help="A character model's art.")]
+Photos = Annotated[str | None, Option(metavar="DATA", help="An illustrator's photos.")]
+Art = Annotated[str | None, Option(metavar="DATA", help="An illustrator's art, with a subfolder for each artist.")]
+Images = Annotated[str | None, Option(metavar="DATA", help="A character model's art.")]
 
 
 def evaluate(
@@ -29,10 +29,11 @@ def evaluate(
     from inkmill.evaluation.evaluate import evaluate
     from inkmill.images import save_png
     from inkmill.locate import locate
+    from inkmill.places import place
 
     located, options = locate(model), {"photos": photos, "art": art, "images": images}
     wanted = ["images"] if located.draws_characters else ["photos", "art"]
-    sources = {name: path for name, path in options.items() if path}
+    sources = {name: place(path) for name, path in options.items() if path}
     if list(sources) != wanted:
         kind = "a character model" if located.draws_characters else "an illustrator"
         raise InkmillError(f"{model} is {kind}; give just {' '.join(f'--{name} DATA' for name in wanted)}")

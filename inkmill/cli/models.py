@@ -45,7 +45,7 @@ def promote(
 
 def import_checkpoint(
     checkpoint: Annotated[Path, Argument(help="A file that the original code saved.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The bundle folder to write.")],
+    out: Annotated[str, Option(metavar="DIR", help="The bundle folder or URI to write.")],
     generator: Annotated[
         Literal["missgan", "ganilla", "stargan2"] | None,
         Option(help="Give ganilla for ablation B, whose file looks exactly like MISS GAN's."),
@@ -54,8 +54,9 @@ def import_checkpoint(
 ) -> None:
     """Make a bundle of a MISS GAN, GANILLA-style, StarGAN v2, SemanticGAN, HED or PhotoSketch checkpoint."""
     from inkmill.foreign import importing
+    from inkmill.places import place
 
-    manifest = importing.import_checkpoint(checkpoint, out, generator)
+    manifest = importing.import_checkpoint(checkpoint, place(out), generator)
     match manifest.architecture.model_dump():
         case {"family": "missgan", "generator": found, "size": size, "domains": domains}:
             summary = f"{found}, {size} px, {domains} domains"

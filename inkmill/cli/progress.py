@@ -38,14 +38,18 @@ class Display:
                 for skipped in manifest.skipped:
                     note(f"skipped {skipped.file}: {skipped.reason}")
                 note(f"{source}: {manifest.pictures} pictures, {manifest.held_out} of them held out")
+            case {"kind": "converting", "done": done, "total": total}:
+                self.show("Drawing", done / total, f"{done} of {total} pictures")
             case {"kind": "labelling", "done": done, "total": total}:
                 self.show("Labelling", done / total, f"{done} of {total} pictures")
             case {"kind": "trials", "ended": ended, "running": running, "total": total}:
                 self.show("Sweeping", ended / total, f"{ended} of {total} trials have ended, {running} running")
             case {"kind": "start", "stage": stage, "step": step, "workers": workers, "compute": compute}:
+                for file in event["damaged"]:
+                    note(f"warning: {file} is damaged, so training goes on from the checkpoint before it")
                 self.start, self.title = event["total"], f"Training the {stage}" if stage else "Training"
                 note(f"{self.title} from step {step} on {workers} worker{'s' * (workers > 1)} ({compute})")
-            case {"kind": "figures", "step": step, "total": {"progress": progress, "seconds": seconds}}:
+            case {"kind": "figures", "step": step, "total": {"progress": progress, "seconds": seconds}} if self.start:
                 gained = progress - self.start["progress"]
                 left = (seconds - self.start["seconds"]) * (1 - progress) / gained if gained > 0 else 0
                 self.show(self.title, progress, f"step {step}, {timedelta(seconds=round(max(0, left)))} left")

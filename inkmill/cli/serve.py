@@ -6,8 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from inkmill import launch
+from inkmill.cli import jobs
+from inkmill.cli.jobs import Address, Detach, Storage
 from inkmill.cli.output import note, result
 from inkmill.errors import InkmillError
+from inkmill.hardware import parse_range
 
 Port = Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")]
 
@@ -24,18 +27,33 @@ def serve(
     resident: Annotated[int, Option(min=1, help="The most models that a replica keeps loaded.")] = 8,
     queue: Annotated[int, Option(min=2, max=100_000, help="The most requests that may wait or run.")] = 128,
     drain: Annotated[int, Option(min=0, max=86_400, metavar="SECONDS", help="To finish requests on stopping.")] = 30,
+    address: Address = None,
+    root: Storage = None,
+    detach: Detach = False,
 ) -> None:
     """Answer HTTP and show the studio page, until Ctrl-C."""
     if not (gpus is None or gpus == 0 or 0.001 <= gpus <= 1):
         raise InkmillError(f"--gpus {gpus} is not a share of one GPU; give 0, or a number from 0.001 to 1")
-    from inkmill.capacity import Capacity, parse_replicas
+    from inkmill.capacity import Capacity
     from inkmill.server import serving
 
-    scale = parse_replicas(replicas) if replicas else None
+    scale = parse_range("--replicas", replicas) if replicas else None
     capacity = Capacity(replicas=scale, cpus=cpus, gpus=gpus, resident=resident, queue=queue, drain_seconds=drain)
+    jobs.place_work(address, root, detach)
+    if address:
+        from inkmill.cli.progress import display
+        from inkmill.jobs import commands
+
+        options = {"host": host, "port": port, "replicas": replicas, "cpus": cpus, "gpus": gpus}
+        options |= {"resident": resident, "queue": queue, "drain": drain}
+        with display() as watch:
+            cluster, words, variables = commands.serve(address, models, options, watch)
+        jobs.dispatch(cluster, "serve", words, detach=detach, as_json=False, variables=variables)
+        return
     with suppress(KeyboardInterrupt), serving(models, host, port, capacity) as server:
         result(False, None, f"Serving {', '.join(server.names)} at {server.url}")
-        note(f"Open that address for the studio. Requests are logged in {server.child.log}")
+        logged = "It is on the cluster's head node" if launch.in_job() else f"Requests are logged in {server.child.log}"
+        note(f"Open that address for the studio. {logged}")
         server.child.process.wait()
         raise server.child.failure("the server")
 

@@ -1,15 +1,16 @@
 import signal
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from inkmill.cli import jobs
 from inkmill.cli.evaluate import Art, Images, Photos
+from inkmill.cli.jobs import Address, Detach, Storage
 from inkmill.cli.output import AsJson, complain, result
 
 
 def sweep(
-    file: Annotated[Path, Argument(help="A sweep file, or the name of a ready-made sweep, such as smoke.")],
+    file: Annotated[str, Argument(help="A sweep file, or the name of a ready-made sweep, such as smoke.")],
     name: Annotated[str, Option(help="The name of the sweep and of the registered winner.")],
     overrides: Annotated[
         list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Config keys, or the file's own, such as trials=20.")
@@ -20,20 +21,36 @@ def sweep(
     minutes: Annotated[float | None, Option(help="Training time for each trial.")] = None,
     steps: Annotated[int | None, Option(help="Training steps for each trial, in each phase.")] = None,
     resume: Annotated[bool, Option("--resume", help="Continue this name's sweep, and keep its trials.")] = False,
+    address: Address = None,
+    root: Storage = None,
+    detach: Detach = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Check the file and print the plan.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search config keys on Ray Tune, write a report, and register the winner."""
+    from inkmill import transfer
     from inkmill.cli.progress import display
+    from inkmill.places import place
     from inkmill.sweeps import run
     from inkmill.sweeps.file import read
 
+    jobs.place_work(address, root, detach)
     options = {"photos": photos, "art": art, "images": images, "minutes": minutes, "steps": steps}
-    plan = read(file, [*(overrides or ()), *(f"{key}={value}" for key, value in options.items() if value is not None)])
+    given = [*(overrides or ()), *(f"{key}={value}" for key, value in options.items() if value is not None)]
+    plan = read(transfer.cached(place(file)), given)
     if dry_run:
         lines = [f"{key}: {own.form} {', '.join(map(str, own.values))}" for key, own in plan.search.items()]
         fixed = [f"{key}: {value}" for key, value in plan.keys.items()]
-        result(as_json, plan.model_dump() | {"trials": plan.count()}, f"trials: {plan.count()}", *fixed, *lines)
+        result(
+            as_json, plan.model_dump(mode="json") | {"trials": plan.count()}, f"trials: {plan.count()}", *fixed, *lines
+        )
+        return
+    if address:
+        from inkmill.jobs import commands
+
+        with display() as watch:
+            cluster, words, variables = commands.sweep(address, name, plan, resume, watch)
+        jobs.dispatch(cluster, f"sweep {name}", words, detach=detach, as_json=as_json, variables=variables)
         return
     with display() as watch:
         outcome = run.sweep(name, plan, resume, watch)

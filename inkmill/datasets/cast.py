@@ -1,7 +1,6 @@
 """A cast: characters fitted to a model's canvas, with their labels. `labelling.py` writes it."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -10,8 +9,9 @@ from pydantic import BaseModel
 
 from inkmill import storage
 from inkmill.datasets import sampler
-from inkmill.datasets.pixels import Pixels
+from inkmill.datasets.pixels import Parts, Pixels
 from inkmill.labels import colour_maps, palettes
+from inkmill.places import Place
 from inkmill.recipes.configs import Label
 
 FORMAT = 1
@@ -27,6 +27,7 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     training: list[int]
     held_out: list[int]
     labelled: dict[Label, list[int]]
+    parts: Parts = {}
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,13 @@ class Character:
 
 
 class Cast:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Place) -> None:
         self.folder = folder
         self.manifest = manifest = storage.read_manifest(folder, Manifest, FORMAT, "labelled data set")
         self.palette = palettes.from_hex(manifest.palette)
         self.channels = 4 if manifest.transparent else 3
         self.training = manifest.training
-        self._pixels = Pixels(folder, 3 * manifest.count)
+        self._pixels = Pixels(folder, manifest.parts)
         self._labelled = {label: set(indices) for label, indices in manifest.labelled.items()}
 
     def has(self, index: int, *labels: Label) -> bool:

@@ -1,19 +1,18 @@
 """A prepared data set: its format, and random access to its pictures."""
 
 import hashlib
-from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from inkmill import storage
-from inkmill.datasets.pixels import Pixels, damaged
+from inkmill import storage, transfer
+from inkmill.datasets.pixels import Parts, Pixels, damaged
+from inkmill.places import Place
 
 FORMAT = 1
-INDEX = "index.parquet"
 
 
 class Skipped(BaseModel, frozen=True):
@@ -32,23 +31,30 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     held_out: int
     styles: dict[str, int]
     skipped: list[Skipped]
+    index: Annotated[str, Field(pattern=r"^index-\w+\.parquet$")]
+    parts: Parts
 
 
-def is_dataset(folder: Path) -> bool:
-    return (folder / storage.MANIFEST).is_file() and (folder / INDEX).is_file()
+def is_dataset(folder: Place) -> bool:
+    return (folder / storage.MANIFEST).is_file() and any(folder.glob("index-*.parquet"))
+
+
+def read_manifest(folder: Place) -> Manifest:
+    return storage.read_manifest(folder, Manifest, FORMAT, "data set")
 
 
 class Dataset:
     """`training` and `held_out` give the indices of each style's pictures, in the order of `styles`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Place) -> None:
         self.folder = folder
-        self.manifest = storage.read_manifest(folder, Manifest, FORMAT, "data set")
+        self.manifest = read_manifest(folder)
         self.styles = list(self.manifest.styles)
-        self._pixels = Pixels(folder, self.manifest.pictures)
+        self._pixels = Pixels(folder, self.manifest.parts)
         try:
-            index = pq.ParquetFile(folder / INDEX).read().to_pydict()
-        except (OSError, pa.ArrowException) as error:
+            index = pq.ParquetFile(pa.BufferReader((folder / self.manifest.index).read_bytes()))
+            index = index.read(["name", "style", "held_out"], use_threads=False).to_pydict()
+        except (FileNotFoundError, pa.ArrowException) as error:
             raise damaged(folder, error) from None
         self.names: list[str] = index["name"]
         self.training: list[list[int]] = [[] for _ in self.styles]
@@ -59,6 +65,11 @@ class Dataset:
 
     def __getitem__(self, index: int) -> Image.Image:
         return self._pixels[index]
+
+    def shared(self) -> Place:
+        """Where a cluster's nodes can read it. The same pictures under the same names are uploaded only once."""
+        identity = transfer.key(self.manifest.digest, self.manifest.size, self.names)
+        return transfer.shared(self.folder, name="pictures", identity=identity)
 
 
 def joint_digest(*datasets: Dataset) -> str:

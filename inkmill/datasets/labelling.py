@@ -5,10 +5,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from functools import partial
-from itertools import repeat
-from pathlib import Path, PurePosixPath
+from itertools import islice, repeat
+from pathlib import PurePosixPath
 
 import numpy as np
 from PIL import Image
@@ -17,10 +16,14 @@ from inkmill import images, storage
 from inkmill.datasets import cast, pixels, sampler, sources
 from inkmill.datasets.cast import Cast, Character
 from inkmill.datasets.dataset import Dataset
-from inkmill.datasets.prepare import THREADS, Watcher, unwatched
+from inkmill.datasets.ingest import THREADS
+from inkmill.datasets.prepare import cache
 from inkmill.errors import InkmillError, about
+from inkmill.events import Watcher, notice, unwatched
 from inkmill.labels import canvas, drawings, lines, palettes, sketchers
 from inkmill.labels.colour_maps import ColourMapper
+from inkmill.locks import locked
+from inkmill.places import Place
 from inkmill.recipes.configs import CharacterConfig, Label
 
 _REVISION = 1  # Raise it when the same pictures and keys would give other labels.
@@ -30,7 +33,7 @@ OPTIONS: dict[Label, str] = {"sketch": "--sketches", "colors": "--colors"}
 type Own = dict[Label, dict[int, sources.Entry]]  # The user's own labels, by the picture's index.
 
 
-def check(config: CharacterConfig, own: Mapping[Label, Path]) -> None:
+def check(config: CharacterConfig, own: Mapping[Label, Place]) -> None:
     """Name what is wrong before any picture is read."""
     palettes.Spec.parse(config.palette)
     if config.sketch:
@@ -48,22 +51,20 @@ def label(
     config: CharacterConfig,
     pictures: Dataset,
     unlabelled: Dataset | None = None,
-    own: Mapping[Label, Path] = {},
+    own: Mapping[Label, Place] = {},
     watch: Watcher = unwatched,
 ) -> Cast:
     check(config, own)
-    with ExitStack() as stack:
-        entries = {label: stack.enter_context(sources.entries(source)) for label, source in own.items()}
-        matched = {label: _match(pictures, entries[label], own[label], watch) for label in own}
-        labeller = _Labeller(config, pictures, unlabelled, matched)
-        target = storage.home() / "datasets" / f"{labeller.family}-{labeller.digest[:24]}-v{cast.FORMAT}"
-        with storage.locked(target.with_suffix(".lock"), wait=True):
-            if not target.exists():
-                labeller.write(target, watch)
+    matched = {label: _match(pictures, source, watch) for label, source in own.items()}
+    labeller = _Labeller(config, pictures, unlabelled, matched)
+    target = cache() / f"{labeller.family}-{labeller.digest[:24]}-v{cast.FORMAT}"
+    with locked(cache() / f"{target.name}.lock", wait=True):
+        if not (target / storage.MANIFEST).is_file():
+            labeller.write(target, watch)
     return Cast(target)
 
 
-def _match(pictures: Dataset, entries: list[sources.Entry], source: Path, watch: Watcher) -> dict[int, sources.Entry]:
+def _match(pictures: Dataset, source: Place, watch: Watcher) -> dict[int, sources.Entry]:
     """By stem, in any letter case. Where pictures share a stem, the subfolders must agree too."""
 
     def keys(name: str) -> list[str]:
@@ -75,7 +76,7 @@ def _match(pictures: Dataset, entries: list[sources.Entry], source: Path, watch:
         for key in keys(name):
             by_key[key].append(index)
     found: dict[int, sources.Entry] = {}
-    for entry in entries:
+    for entry in sources.entries(source):
         indices = next((by_key[key] for key in keys(entry.name) if key in by_key), [])
         if len(indices) > 1 or found.keys() & indices:
             other = pictures.names[indices[1]] if len(indices) > 1 else found[indices[0]].name
@@ -84,7 +85,7 @@ def _match(pictures: Dataset, entries: list[sources.Entry], source: Path, watch:
         if indices:
             found[indices[0]] = entry
         else:
-            watch({"kind": "notice", "text": f"skipped {source / entry.name}: no picture has this stem"})
+            watch(notice(f"skipped {source / entry.name}: no picture has this stem"))
     if not found:
         raise InkmillError(f"no file in {source} has a picture's stem; name each label as its picture is named")
     return found
@@ -108,7 +109,7 @@ class _Labeller:
         # Casts of one family differ only in their palettes.
         self.family = f"cast-{hashlib.sha256(ascii([ingredients[0], *ingredients[2:]]).encode()).hexdigest()[:24]}"
 
-    def write(self, target: Path, watch: Watcher) -> None:
+    def write(self, target: Place, watch: Watcher) -> None:
         manifest = self._manifest()
         mapper = ColourMapper(palettes.from_hex(manifest.palette), self.config.space)
 
@@ -117,8 +118,8 @@ class _Labeller:
                 extra = self.unlabelled if index >= self.count else None
                 yield extra[index - self.count] if extra else self.pictures[index]
 
-        relative = next(target.parent.glob(f"{self.family}-*-v{cast.FORMAT}"), None)
-        known = map(Cast(relative).lines, range(manifest.count)) if relative else repeat(None)
+        relative = [*target.parent.glob(f"{self.family}-*-v{cast.FORMAT}/{storage.MANIFEST}")]
+        known = map(Cast(relative[0].parent).lines, range(manifest.count)) if relative else repeat(None)
 
         def planes(characters: Iterator[Character]) -> Iterator[Image.Image]:
             for done, character in enumerate(characters, 1):
@@ -128,8 +129,10 @@ class _Labeller:
         with storage.whole_folder(target) as folder, ThreadPoolExecutor(THREADS) as pool:
             make = partial(self._make, transparent=manifest.transparent, mapper=mapper)
             made = pool.map(make, range(manifest.count), sourced(), known, buffersize=64)
-            pixels.write(folder, planes(made))
-            storage.write_manifest(folder, manifest)
+            pictures, step = planes(made), pixels.PICTURES_PER_PART
+            names = [f"pixels-{first:08d}.parquet" for first in range(0, 3 * manifest.count, step)]
+            parts = {name: pixels.write_part(folder / name, islice(pictures, step)) for name in names}
+            storage.write_json(folder / storage.MANIFEST, manifest.model_copy(update={"parts": parts}))
 
     def _manifest(self) -> cast.Manifest:
         everyone = list(range(self.count))

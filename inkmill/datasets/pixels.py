@@ -1,54 +1,62 @@
 """Pictures in Parquet, one a row group, so that training reads any alone and its memory does not grow with the set."""
 
-from collections.abc import Iterable
-from functools import lru_cache
-from itertools import groupby
-from pathlib import Path
+from bisect import bisect_right
+from collections.abc import Iterable, Mapping
+from functools import cache, lru_cache
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
+from inkmill import storage, transfer
 from inkmill.errors import InkmillError
+from inkmill.places import Place
 
-PICTURES_PER_PART = 1024
+PICTURES_PER_PART = 256
 _SCHEMA = pa.schema([("mode", pa.string()), ("width", pa.int32()), ("height", pa.int32()), ("pixels", pa.binary())])
+_OPTIONS = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+
+type Parts = Mapping[str, int]  # How many pictures each file has, in order.
 
 
-def _part_name(number: int) -> str:
-    return f"pixels-{number:05d}.parquet"
+def damaged(folder: Place, reason: object) -> InkmillError:
+    return InkmillError(f"the data set {folder} is damaged ({reason}); remove it and prepare it again")
 
 
-def damaged(folder: Path, error: Exception) -> InkmillError:
-    return InkmillError(f"the data set {folder} is damaged ({error}); remove it and prepare it again")
-
-
-def write(folder: Path, pictures: Iterable[Image.Image]) -> None:
-    options = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
-    for part, numbered in groupby(enumerate(pictures), lambda pair: pair[0] // PICTURES_PER_PART):
-        with (folder / _part_name(part)).open("wb") as file, pq.ParquetWriter(file, _SCHEMA, **options) as writer:
-            for _, picture in numbered:
-                columns = [[picture.mode], [picture.width], [picture.height], [picture.tobytes()]]
-                writer.write_table(pa.table(columns, schema=_SCHEMA))
+def write_part(file: Place, pictures: Iterable[Image.Image]) -> int:
+    count = 0
+    with (
+        storage.whole_file(file) as partial,
+        partial.open("wb") as opened,
+        pq.ParquetWriter(opened, _SCHEMA, **_OPTIONS) as writer,
+    ):
+        for picture in pictures:
+            columns = [[picture.mode], [picture.width], [picture.height], [picture.tobytes()]]
+            writer.write_table(pa.table(columns, schema=_SCHEMA))
+            count += 1
+    return count
 
 
 class Pixels:
-    def __init__(self, folder: Path, count: int) -> None:
-        self.folder = folder
-        self._part = lru_cache(maxsize=128)(self._open_part)
-        for first in range(0, count, PICTURES_PER_PART):
-            self._part(first // PICTURES_PER_PART)
+    """A remote part is copied to this machine's disk when it is first read."""
+
+    def __init__(self, folder: Place, parts: Parts) -> None:
+        self.folder, self._names, self._starts = folder, list(parts), [0, *accumulate(parts.values())]
+        self._file = cache(transfer.cached)
+        self._part = lru_cache(maxsize=256)(self._open_part)
+        for name in parts.keys() - {file.name for file in folder.glob("pixels-*")}:
+            raise damaged(folder, f"{name} is missing")
 
     def __getitem__(self, index: int) -> Image.Image:
-        part, group = divmod(index, PICTURES_PER_PART)
+        number = bisect_right(self._starts, index) - 1
+        file = self._file(self.folder / self._names[number])
         try:
-            (row,) = self._part(part).read_row_group(group, use_threads=False).to_pylist()
+            (row,) = self._part(file).read_row_group(index - self._starts[number], use_threads=False).to_pylist()
         except (OSError, pa.ArrowException) as error:
             raise damaged(self.folder, error) from None
         return Image.frombytes(row["mode"], (row["width"], row["height"]), row["pixels"])
 
-    def _open_part(self, number: int) -> pq.ParquetFile:
-        try:
-            return pq.ParquetFile(self.folder / _part_name(number), pre_buffer=False, page_checksum_verification=True)
-        except (OSError, pa.ArrowException) as error:
-            raise damaged(self.folder, error) from None
+    @staticmethod
+    def _open_part(file: Place) -> pq.ParquetFile:
+        return pq.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)

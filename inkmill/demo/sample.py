@@ -7,6 +7,7 @@ from PIL import Image, ImageChops, ImageFilter, ImageOps
 
 from inkmill import storage
 from inkmill.demo.material import views
+from inkmill.locks import locked
 
 _VIEWS_A_PHOTO = 14
 
@@ -14,7 +15,7 @@ _VIEWS_A_PHOTO = 14
 def write() -> dict[str, Path]:
     """The folders of `photos` and of `art`, in Inkmill's home. They are made once."""
     folders = {name: storage.home() / "sample" / name for name in ("photos", "art")}
-    with storage.locked(storage.home() / "sample" / "lock", wait=True):
+    with locked(storage.home() / "sample" / "lock", wait=True):
         for seed, (name, folder) in enumerate(folders.items()):
             if not folder.exists():
                 with storage.whole_folder(folder) as partial:

@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from inkmill import transfer
 from inkmill.engine import stages
 from inkmill.engine.config import EngineConfig
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.engine.recipe import Recipe
-from inkmill.engine.record import Event
 from inkmill.engine.team import Team
+from inkmill.events import Event
 
 type Build = Callable[[str, Path | None], Recipe[Any, Any]]  # From a stage's name and the former stage's bundle.
 
@@ -21,7 +22,7 @@ def run(config: EngineConfig, build: Build, folder: RunFolder, should_stop: Call
     names, team = list(config.stages), Team.current()
     for stage in names[int(team.gather(str(len(stages.completed(config, folder))))[0]) :]:
         done = stages.completed(config, folder)[: names.index(stage)]
-        recipe = build(stage, folder.bundle(done[-1]) if done else None)
+        recipe = build(stage, transfer.cached(folder.bundle(done[-1])) if done else None)
         if not Loop(recipe, folder.of_stage(stage), partial(_report, config, folder, done)).run(should_stop):
             break
 

@@ -1,7 +1,11 @@
-"""The resumable checkpoint: one safetensors file, replaced whole."""
+"""A resumable checkpoint: one safetensors file, with a hash of all that it holds."""
 
+import errno
 import json
-from pathlib import Path
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
@@ -9,8 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from inkmill import storage, tensors
+from inkmill import storage, tensors, transfer
+from inkmill.engine.folder import RunFolder
 from inkmill.errors import InkmillError
+from inkmill.places import Place
 
 FORMAT = 1
 
@@ -29,16 +35,43 @@ class Ledger(BaseModel):
     best_score: float | None = None
 
 
-def save(path: Path, state: dict[str, Tensor], ledger: Ledger) -> None:
+@dataclass(frozen=True)
+class Found:
+    file: Place
+    state: dict[str, Tensor]
+    ledger: Ledger
+    damaged: list[Place]  # Newer ones.
+
+
+def _digest(state: dict[str, Tensor], ledger: str) -> str:
+    return transfer.key(tensors.digest(state), ledger)
+
+
+def save(path: Place, state: dict[str, Tensor], ledger: Ledger) -> None:
+    state, text = tensors.storable(state), ledger.model_dump_json()
     with storage.whole_file(path) as partial:
-        save_file(tensors.storable(state), partial, metadata={"ledger": ledger.model_dump_json()})
+        try:
+            save_file(state, partial, metadata={"ledger": text, "digest": _digest(state, text)})
+        except SafetensorError as error:  # Only its message tells of a full disk.
+            number = int(code[1]) if (code := re.search(r"os error (\d+)", str(error))) else errno.EIO
+            raise OSError(number, os.strerror(number), str(path)) from error
 
 
-def load(path: Path) -> tuple[dict[str, Tensor], Ledger]:
-    try:
-        with safe_open(path, "pt") as file:
-            ledger = json.loads(file.metadata()["ledger"])
-        storage.require_format(ledger["format"], FORMAT, path)
-        return load_file(path), Ledger.model_validate(ledger)
-    except SafetensorError, KeyError, TypeError, ValueError:
-        raise InkmillError(f"the checkpoint {path} is damaged; remove it to start this run afresh") from None
+def _load(path: Place) -> tuple[dict[str, Tensor], Ledger] | None:
+    with transfer.borrowed(path) as local, suppress(SafetensorError, KeyError, TypeError, ValueError):
+        with safe_open(local, "pt") as file:
+            notes = file.metadata()
+        storage.require_format(json.loads(notes["ledger"])["format"], FORMAT, path)
+        if _digest(state := load_file(local), notes["ledger"]) == notes["digest"]:
+            return state, Ledger.model_validate_json(notes["ledger"])
+    return None
+
+
+def newest_whole(folder: RunFolder) -> Found | None:
+    files = folder.checkpoints()
+    for number, file in enumerate(files):
+        if loaded := _load(file):
+            return Found(file, *loaded, files[:number])
+    if files:
+        raise InkmillError(f"every checkpoint in {files[0].parent} is damaged; choose another --name to start afresh")
+    return None

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inkmill import images, tensors
+from inkmill import images, storage, tensors
 from inkmill.engine import checkpoint
 from inkmill.engine.checkpoint import Ledger
 from inkmill.engine.config import require_same_run
@@ -19,6 +19,7 @@ from inkmill.engine.recipe import Assessment, Recipe
 from inkmill.engine.record import Reporter
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer, under
+from inkmill.places import Place
 
 ASSESS_SECONDS = 600  # However long the budget, a model is assessed at least this often.
 
@@ -34,9 +35,11 @@ class Loop:
         self.ledger = Ledger(config=self.config.flat(), data_digest=recipe.data_digest, foundation=recipe.foundation)
         self.best: dict[str, Tensor] = {}
         self._pending: dict[str, list[float]] = defaultdict(list)
-        folder.path.mkdir(parents=True, exist_ok=True)
-        if folder.checkpoint.exists():
-            state, ledger = checkpoint.load(folder.checkpoint)
+        self._kept: list[Place] = []  # The checkpoints that are known to be whole.
+        self._damaged: list[str] = []
+        if found := checkpoint.newest_whole(folder):
+            state, ledger = found.state, found.ledger
+            self._kept, self._damaged = folder.checkpoints()[len(found.damaged) :], [*map(str, found.damaged)]
             require_same_run(ledger.config, self.ledger.config, ledger.data_digest, recipe.data_digest)
             self.trainer.restore(state)
             self.best = {name: tensor.clone() for name, tensor in under("best.", state).items()}
@@ -48,9 +51,11 @@ class Loop:
         """Train until the budget is spent (True) or the leader's `should_stop` says so; then save."""
         trainer, ledger = self.trainer, self.ledger
         if self.team.leads:
-            self.report("start", **self._position(), workers=self.team.size, compute=str(self.recipe.compute))
+            setting = {"workers": self.team.size, "compute": str(self.recipe.compute)}
+            self.report("start", **self._position(), **setting, damaged=self._damaged)
         origin = time.monotonic() - ledger.seconds
         reported = saved = ledger.seconds
+        soonest = max(1, 5 * storage.pace(self.folder.path))
         while True:
             # The leader's clock and wish to stop are everybody's, so that all leave at the same step.
             word = torch.tensor([time.monotonic() - origin, should_stop()], dtype=torch.float64)
@@ -61,7 +66,7 @@ class Loop:
             if stop or self._finished():
                 break
             if self.team.leads:
-                if ledger.seconds - reported >= min(max(1, ledger.seconds / 200), 30):
+                if ledger.seconds - reported >= min(max(soonest, ledger.seconds / 200), 30):
                     reported = ledger.seconds
                     self._report_figures()
                 if self._assessment_is_due():
@@ -118,7 +123,11 @@ class Loop:
 
     def _save(self) -> None:
         best = {f"best.{name}": tensor for name, tensor in self.best.items()}
-        checkpoint.save(self.folder.checkpoint, self.trainer.state() | best, self.ledger)
+        checkpoint.save(file := self.folder.checkpoint(self.trainer.steps), self.trainer.state() | best, self.ledger)
+        self._kept = [*dict.fromkeys([file, *self._kept])][:2]
+        for other in self.folder.checkpoints():
+            if other not in self._kept:
+                other.unlink()
 
     def _finish(self, digests: list[str]) -> None:
         self._report_figures()

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -12,6 +11,7 @@ from torch.optim import Optimizer
 
 from inkmill.engine.config import EngineConfig
 from inkmill.engine.device import Compute
+from inkmill.places import Place
 
 type Terms = dict[str, Tensor]
 
@@ -68,5 +68,5 @@ class Recipe[Batch, Model: nn.Module](ABC):
         """Score a model on held-out pictures."""
 
     @abstractmethod
-    def export(self, model: Model, folder: Path, provenance: dict[str, Any]) -> None:
+    def export(self, model: Model, folder: Place, provenance: dict[str, Any]) -> None:
         """Write a model as a bundle."""

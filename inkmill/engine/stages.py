@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from inkmill.engine.config import EngineConfig
 from inkmill.engine.folder import RunFolder
-from inkmill.engine.record import Event
+from inkmill.events import Event
 
 
 def endings(folder: RunFolder) -> list[Event]:

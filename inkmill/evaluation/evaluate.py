@@ -1,7 +1,6 @@
 """The whole exam, on every held-out picture of prepared data sets."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,18 +8,20 @@ from PIL import Image
 
 from inkmill import bundle, images
 from inkmill.datasets.dataset import Dataset, joint_digest
-from inkmill.datasets.prepare import DEFAULT_SIZE, Watcher, open_or_prepare, unwatched
+from inkmill.datasets.prepare import DEFAULT_SIZE, open_or_prepare
 from inkmill.datasets.split import MOST_HELD_OUT
 from inkmill.engine.device import Compute
 from inkmill.errors import InkmillError
 from inkmill.evaluation.characters import CharacterExam
 from inkmill.evaluation.exam import FEWEST, Exam
 from inkmill.evaluation.illustrator import IllustratorExam
+from inkmill.events import Watcher, unwatched
 from inkmill.located import Located
+from inkmill.places import Place
 
 
 def evaluate(
-    model: Located, sources: list[Path], watch: Watcher = unwatched, domain: int = 0
+    model: Located, sources: list[Place], watch: Watcher = unwatched, domain: int = 0
 ) -> tuple[dict[str, Any], Image.Image]:
     """Every figure with its margin, and the contact sheet. The pictures are prepared, and so split, as training did."""
     manifest = bundle.read_manifest(model.folder)
@@ -43,7 +44,7 @@ def evaluate(
     }, images.grid(result.rows)
 
 
-def whole_exam(folders: tuple[Path, ...], device: torch.device) -> Exam[Any]:
+def whole_exam(folders: tuple[Place, ...], device: torch.device) -> Exam[Any]:
     """`folders` are photos and art, or characters."""
     first, *others = datasets = [*map(Dataset, folders)]
     for dataset in datasets:

@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from inkmill import images, storage, tensors
+from inkmill import images, storage, tensors, transfer
 from inkmill.engine.device import Compute
 from inkmill.networks.inception import Inception
 from inkmill.pretrained import find_inception
@@ -35,8 +35,7 @@ class Judge:
         self.device = device
         self.network = Compute.choose(device, "float32").place(Inception(weights))
         self.side = 299 if self.network.published else 128
-        with weights.open("rb") as file:
-            self.identity = hashlib.file_digest(file, "sha256").hexdigest()
+        self.identity = transfer.content_hash(weights)
 
     def describe(self) -> str:
         if self.network.published:

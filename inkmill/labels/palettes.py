@@ -10,16 +10,22 @@ from typing import Self
 import numpy as np
 from PIL import Image
 
-from inkmill import images, storage
+from inkmill import images, storage, transfer
 from inkmill.datasets import sampler
 from inkmill.errors import InkmillError, blame, suggest
 from inkmill.labels import palette_file
 from inkmill.labels.colour_maps import Colours, Space, coordinates, squared_distances
+from inkmill.places import Place
 
 LISTS = {name: Path(__file__).parent / "lists" / f"{name}.csv" for name in ("crayola-64", "prismacolor")}
 FITTED_PICTURES = 500  # At most so many, evenly spread.
 _FITTED_PIXELS = 20_000
 _ROUNDS = 25
+
+
+def name_and_count(text: str) -> tuple[str, str]:
+    counted = None if Path(text).is_file() else re.fullmatch(r"(.+):(-?[0-9]{1,9})", text)
+    return (counted[1], counted[2]) if counted else (text, "")
 
 
 @dataclass(frozen=True)
@@ -30,18 +36,17 @@ class Spec:
     @classmethod
     def parse(cls, text: str) -> Self:
         with blame("palette"):
-            counted = None if Path(text).is_file() else re.fullmatch(r"(.+):(-?[0-9]{1,9})", text)
-            name = counted[1] if counted else text
-            file = LISTS.get(name.lower(), storage.typed_path(name))
+            name, counted = name_and_count(text)
+            file = LISTS.get(name.lower(), storage.typed_place(name))
             if counted and name.lower() == "learned":
                 listed = None
             elif file.is_file():
-                listed = palette_file.read(file)
+                listed = palette_file.read(transfer.cached(file))
             else:
                 mend = suggest(name, [*LISTS, "learned:12"])
                 raise InkmillError(f"the palette {text!r} is neither a known list nor a file; {mend}")
             most = palette_file.MAX_COLOURS if listed is None else len(listed)
-            count = int(counted[2]) if counted else most
+            count = int(counted) if counted else most
             if not 1 <= count <= most:
                 raise InkmillError(f"the palette {text!r} cannot have {count} colours; ask for 1 to {most}")
             return cls(listed, count)
@@ -56,11 +61,11 @@ class Spec:
         return _choose(pixels, self.listed, self.count, space)
 
 
-def readable(files: list[Path]) -> Iterator[Image.Image]:
+def readable(files: list[Place]) -> Iterator[Image.Image]:
     """Pictures to fit a palette to."""
     for index in sampler.spread(list(range(len(files))), FITTED_PICTURES):
-        with suppress(InkmillError):
-            yield images.decode(files[index], at_least=512)
+        with suppress(InkmillError), transfer.borrowed(files[index]) as file:
+            yield images.decode(file, at_least=512)
 
 
 def to_hex(colours: Colours) -> list[str]:

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from inkmill import images, storage
+from inkmill import images, storage, transfer
 from inkmill.errors import InkmillError
 from inkmill.labels import lines
+from inkmill.places import Place
 
 DEFAULT = "default"
 _FILES = {"hed": "ControlNetHED.pth", "photosketch": "latest_net_G.pth"}
@@ -23,11 +24,11 @@ class Method:
     render: Callable[[Image.Image], Image.Image]  # Black on white, at the picture's size.
 
 
-def weights_of(method: str) -> Path | None:
+def weights_of(method: str) -> Place | None:
     """A METHOD is `default`, which has none, or a path: the original file, or the folder that `import` made of it."""
     if method == DEFAULT:
         return None
-    if method and (path := storage.typed_path(method)).exists():
+    if method and (path := storage.typed_place(method)).exists():
         return path
     if file := _FILES.get(method.lower()):
         raise InkmillError(f"{method} needs its weights; run `inkmill import {file} --out DIR`, and give DIR")
@@ -36,7 +37,7 @@ def weights_of(method: str) -> Path | None:
 
 def choose(method: str, detail: int = lines.DETAIL) -> Method:
     if path := weights_of(method):
-        return _from_weights(path)
+        return _from_weights(transfer.cached(path))
     extract = partial(lines.extract, detail=detail)
     return Method(DEFAULT, extract, lambda picture: lines.render(extract(picture), picture.size))
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from inkmill import transfer
+from inkmill.places import Place
+
 if TYPE_CHECKING:
     from inkmill.engine.device import Compute
     from inkmill.engine.recipe import Recipe
@@ -14,9 +17,9 @@ if TYPE_CHECKING:
 class Materials:
     """What a run reads."""
 
-    data: tuple[Path, ...]  # An illustrator's prepared photos and art, or a character model's cast.
-    vgg: Path | None = None  # The file that `inkmill.pretrained.find_vgg` gives, where the config needs one.
-    init: Path | None = None  # A character model's bundle, to start from.
+    data: tuple[Place, ...]  # An illustrator's prepared photos and art, or a character model's cast.
+    vgg: Place | None = None  # Its weights, where the config needs them.
+    init: Place | None = None  # A character model's bundle, to start from.
 
 
 def build(
@@ -26,6 +29,7 @@ def build(
     import torch
 
     config = config.of_stage(stage)
+    vgg, init = (transfer.cached(own) if own else None for own in (materials.vgg, materials.init))
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
         if config.recipe == "missgan" or config.recipe == "quick":
@@ -35,17 +39,17 @@ def build(
 
             photos, art = map(Dataset, materials.data)
             if config.recipe == "missgan":
-                return MissGanRecipe(config, photos, art, materials.vgg, compute)
-            return QuickRecipe(config, photos, art, materials.vgg, compute)
+                return MissGanRecipe(config, photos, art, vgg, compute)
+            return QuickRecipe(config, photos, art, vgg, compute)
 
         from inkmill.datasets.cast import Cast
         from inkmill.recipes.characters import draft, encoders, finisher, generator
 
-        cast, init = Cast(*materials.data), materials.init
+        cast = Cast(*materials.data)
         if former is None:
             if config.recipe == "flats":
                 return draft.DraftStage(config, cast, init, compute)
             return generator.GeneratorStage(config, cast, init, compute)
         if stage == "finisher" and config.recipe == "flats":
-            return finisher.FinisherStage(config, cast, former, init, materials.vgg, compute)
-        return encoders.EncoderStage(config, cast, former, init, materials.vgg, compute)
+            return finisher.FinisherStage(config, cast, former, init, vgg, compute)
+        return encoders.EncoderStage(config, cast, former, init, vgg, compute)

@@ -1,7 +1,6 @@
 """What the illustrator's recipes share: data, assessment and export."""
 
 from abc import abstractmethod
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from inkmill.datasets.dataset import Dataset, joint_digest
 from inkmill.engine.device import Compute
 from inkmill.evaluation.illustrator import IllustratorExam
 from inkmill.networks.illustrators import IllustratorModel
+from inkmill.places import Place
 from inkmill.recipes.examined import MOST_COPIED, QUESTIONS, ExaminedRecipe
 
 
@@ -31,6 +31,6 @@ class IllustratorRecipe[Batch, Model: IllustratorModel](ExaminedRecipe[Batch, Mo
     def set_exam(self) -> IllustratorExam:
         return IllustratorExam(self.photos, self.art, self.compute.device, QUESTIONS, MOST_COPIED)
 
-    def export(self, model: Model, folder: Path, provenance: dict[str, Any]) -> None:
+    def export(self, model: Model, folder: Place, provenance: dict[str, Any]) -> None:
         model.named_styles.copy_(torch.cat([self.artist_style(model, a) for a in range(len(self.art.styles))]))
         bundle.write(folder, model, provenance, styles=self.art.styles)

@@ -1,23 +1,26 @@
 """The pictures that each kind of model is trained on, from the user's folders to what the workers read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import ClassVar, Self
 
+from inkmill import storage
 from inkmill.datasets.dataset import joint_digest
-from inkmill.datasets.prepare import Watcher, open_or_prepare
+from inkmill.datasets.prepare import open_or_prepare
 from inkmill.datasets.sources import require_source
+from inkmill.events import Watcher
+from inkmill.places import Place
 from inkmill.recipes.configs import Kind, Label, RecipeConfig
 
-type Prepared = tuple[tuple[Path, ...], str]  # The folders, and their digest.
+type Prepared = tuple[tuple[Place, ...], str]  # The folders, and their digest.
+LABELS = ("sketches", "colors")  # The options whose files are read as they are, and not prepared.
 
 
 @dataclass(frozen=True)
 class IllustratorData:
     kind: ClassVar[Kind] = "illustrator"
-    photos: Path
-    art: Path
+    photos: Place
+    art: Place
 
     def check(self, config: RecipeConfig) -> None:
         require_source(self.photos)
@@ -27,19 +30,22 @@ class IllustratorData:
         photos, art = (open_or_prepare(source, config.size, watch) for source in (self.photos, self.art))
         return (photos.folder, art.folder), joint_digest(photos, art)
 
+    def options(self) -> dict[str, Place]:
+        return {"photos": self.photos, "art": self.art}
+
 
 @dataclass(frozen=True)
 class CharacterData:
     kind: ClassVar[Kind] = "characters"
-    images: Path
-    unlabelled: Path | None = None
-    labels: Mapping[Label, Path] = field(default_factory=dict)  # The user's own.
+    images: Place
+    unlabelled: Place | None = None
+    labels: Mapping[Label, Place] = field(default_factory=dict)  # The user's own.
 
     @classmethod
     def of(
-        cls, images: Path, unlabelled: Path | None = None, sketches: Path | None = None, colors: Path | None = None
+        cls, images: Place, unlabelled: Place | None = None, sketches: Place | None = None, colors: Place | None = None
     ) -> Self:
-        own: dict[Label, Path | None] = {"sketch": sketches, "colors": colors}
+        own: dict[Label, Place | None] = {"sketch": sketches, "colors": colors}
         return cls(images, unlabelled, {label: path for label, path in own.items() if path})
 
     def check(self, config: RecipeConfig) -> None:
@@ -58,3 +64,24 @@ class CharacterData:
         unlabelled = open_or_prepare(self.unlabelled, config.size, watch) if self.unlabelled else None
         cast = labelling.label(config, images, unlabelled, self.labels, watch)
         return (cast.folder,), cast.manifest.digest
+
+    def options(self) -> dict[str, Place]:
+        given = {"images": self.images, "unlabelled": self.unlabelled}
+        given |= {"sketches": self.labels.get("sketch"), "colors": self.labels.get("colors")}
+        return {option: source for option, source in given.items() if source}
+
+
+def relocated(key: str, value: object, move: Callable[[Place], Place]) -> str | None:
+    """A config value that names a file, with the file where `move` puts it. None for any other value."""
+    if key not in ("palette", "sketch") or not isinstance(value, str):
+        return None
+    from inkmill.labels import palettes, sketchers
+
+    if key == "sketch":
+        weights = sketchers.weights_of(value)
+        return str(move(weights)) if weights else None
+    palettes.Spec.parse(value)
+    name, count = palettes.name_and_count(value)
+    if name.lower() in (*palettes.LISTS, "learned"):
+        return None
+    return ":".join(filter(None, [str(move(storage.typed_place(name))), count]))

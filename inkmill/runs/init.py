@@ -9,6 +9,7 @@ from typing import Any
 from inkmill import bundle, storage
 from inkmill.errors import InkmillError
 from inkmill.networks.characters import CharacterModel
+from inkmill.places import Place
 from inkmill.recipes.configs import generator_widths
 
 
@@ -37,7 +38,7 @@ def reshaped(preset: Mapping[str, Any], keys: Mapping[str, Any], given: Sequence
     return {**(preset or {"sketch": "default"}), **keys}
 
 
-def keep(source: Path, copy: Path) -> None:
+def keep(source: Path, copy: Place) -> None:
     """Later stages and resumes read a copy, which neither a new version nor a cleared cache can change."""
     with storage.whole_folder(copy) as partial:
         for name in (storage.MANIFEST, bundle.WEIGHTS, bundle.CRITIC):

@@ -1,49 +1,24 @@
 """Copying a run's record to MLflow. The record is the truth, so a server that is down costs nothing but delay."""
 
-import time
-from abc import ABC, abstractmethod
 from itertools import batched, groupby
 
 from inkmill import storage
 from inkmill.engine.folder import RunFolder
-from inkmill.engine.record import Event
-from inkmill.errors import InkmillError
+from inkmill.events import Event
 from inkmill.tracking import Tracking
 
-_EVERY_SECONDS = 5
-_AFTER_FAILURE_SECONDS = 60
 
-
-class Paced(ABC):
-    _next = 0.0
-
-    @abstractmethod
-    def catch_up(self) -> None: ...
-
-    def keep_up(self) -> str | None:
-        """Catch up now and then. Returns what went wrong, if anything did."""
-        if time.monotonic() >= self._next:
-            try:
-                self.catch_up()
-            except InkmillError as error:
-                self._next = time.monotonic() + _AFTER_FAILURE_SECONDS
-                return str(error)
-            self._next = time.monotonic() + _EVERY_SECONDS
-        return None
-
-
-class Mirror(Paced):
+class Mirror:
     def __init__(self, tracking: Tracking, run_id: str, folder: RunFolder) -> None:
         self.tracking, self.run_id, self.folder = tracking, run_id, folder
         self._cursor = folder.path / f"mirrored-{run_id}"
 
     def catch_up(self) -> None:
-        offset = int(self._cursor.read_text()) if self._cursor.exists() else 0
+        offset = int(self._cursor.read_bytes()) if self._cursor.exists() else 0
         for chunk in batched(self.folder.record.since(offset), 200, strict=False):
             for stage, events in groupby((event for event, _ in chunk), lambda event: event.get("stage", "")):
                 self._log(stage, list(events))
-            with storage.whole_file(self._cursor) as partial:
-                partial.write_text(str(chunk[-1][1]))
+            storage.write(self._cursor, str(chunk[-1][1]).encode())
 
     def _log(self, stage: str, events: list[Event]) -> None:
         """A named stage has a child run of its own."""

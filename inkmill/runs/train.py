@@ -1,24 +1,25 @@
 """From a request to a registered model."""
 
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inkmill import config, launch, storage
-from inkmill.datasets.prepare import Watcher
+from inkmill import config, launch, pretrained, storage, transfer
 from inkmill.engine import stages
 from inkmill.engine.config import FREE_ON_RESUME, require_same_run
 from inkmill.engine.folder import RunFolder
-from inkmill.engine.record import Event
 from inkmill.errors import InkmillError
+from inkmill.events import Watcher, notice
 from inkmill.locate import locate, require_name
-from inkmill.pretrained import INCEPTION_VARIABLE, find_inception, find_vgg
+from inkmill.locks import Lock
+from inkmill.places import place
 from inkmill.recipes import Materials
 from inkmill.recipes.configs import RecipeConfig
 from inkmill.runs import history
+from inkmill.runs.attend import State, attend, trailing
 from inkmill.runs.data import CharacterData, IllustratorData
 from inkmill.runs.job import Job, Resources
 
@@ -65,7 +66,7 @@ def settle(request: Request) -> Settled:
     """The config, the run's folder and the job that it continues, if any. No run is touched."""
     require_name(request.name)
     former = history.newest(request.name)
-    begun = former is not None and former.begun
+    begun = former and former.all_checkpoints()
     resumed = Job.read(former) if former and begun and request.resume else None
     unfinished = former and begun and not any(end["finished"] and end["last_stage"] for end in stages.endings(former))
     if unfinished and not (request.resume or request.abandon):
@@ -73,7 +74,11 @@ def settle(request: Request) -> Settled:
     preset, *given = request.layers
     if resumed:  # It keeps its budget, unless a new one is given: a preset's does not count as that.
         given.insert(0, {key: getattr(resumed.config, key) for key in config.BUDGET_KEYS})
-    start = resumed.materials.init if resumed else locate(request.init).folder if request.init else None
+    start = None
+    if former and resumed and resumed.materials.init:
+        start = transfer.cached(former.init)
+    elif request.init and not resumed:
+        start = locate(request.init).folder
     if start:
         from inkmill.runs import init
 
@@ -88,8 +93,8 @@ def train(request: Request, watch: Watcher) -> Outcome:
     """`watch` sees the preparation, the record's events and notices. SIGINT and SIGTERM mean: save, and stop."""
     settings = settle(request).config
     data, digest = request.data.prepare(settings, watch)
-    vgg = find_vgg() if settings.needs_vgg else None
-    variables = worker_variables()
+    variables = pretrained.variables(vgg=settings.needs_vgg, inception=True, for_cluster=launch.in_job())
+    vgg = place(variables[pretrained.VGG_VARIABLE]) if settings.needs_vgg else None
     with history.claim(request.name) as lock:
         settled = settle(request)
         settings, folder, resumed = settled.config, settled.folder, settled.resumed
@@ -107,17 +112,13 @@ def train(request: Request, watch: Watcher) -> Outcome:
             resources=request.resources,
             run_id=resumed.run_id if resumed else None,
         )
+        mirror = cache(partial(_open_mirror, job, folder))  # Whenever MLflow first answers.
         if len(done := stages.completed(settings, folder)) == len(settings.stages):
-            return _conclude(job, _open_mirror(job, folder), done[-1]["total"]["step"])
+            return _conclude(job, folder, mirror, done[-1]["total"]["step"])
         storage.sweep(folder.path)
         job.write(folder)
         folder.stop.unlink(missing_ok=True)
-        return _run(job, folder, lock, variables, watch)
-
-
-def worker_variables() -> dict[str, str]:
-    """What scoring needs, in a cluster that has another home and no network."""
-    return {"INKMILL_HOME": str(storage.home()), INCEPTION_VARIABLE: str(find_inception())}
+        return _run(job, folder, mirror, lock, variables, watch)
 
 
 def _open_mirror(job: Job, folder: RunFolder) -> Mirror:
@@ -126,64 +127,63 @@ def _open_mirror(job: Job, folder: RunFolder) -> Mirror:
 
     tracking, keys = Tracking(), job.config.flat()
     # MLflow's parameters cannot change, so what a resume may change is a tag.
-    tags = {key: keys.pop(key) for key in FREE_ON_RESUME} | {"workers": job.resources.workers}
-    if job.run_id:
-        tracking.continue_run(job.run_id, tags)
-        return Mirror(tracking, job.run_id, folder)
-    run_id = tracking.start_run(job.name, keys | {"data_digest": job.data_digest}, tags)
-    job.model_copy(update={"run_id": run_id}).write(folder)
+    workers = "-".join(map(str, dict.fromkeys(job.resources.workers)))
+    tags = {key: keys.pop(key) for key in FREE_ON_RESUME} | {"workers": workers}
+    run_id = tracking.open_run(job.run_id, job.name, keys | {"data_digest": job.data_digest}, tags)
+    if run_id != job.run_id:
+        job.model_copy(update={"run_id": run_id}).write(folder)
     return Mirror(tracking, run_id, folder)
 
 
-def _run(job: Job, folder: RunFolder, lock: int, variables: dict[str, str], watch: Watcher) -> Outcome:
-    offset = folder.record.end()
-    command = launch.entry_point("trainers", str(folder.path))
-    signals: list[int] = []
+class _Reader:
+    """Passes a record's new events on."""
+
+    def __init__(self, folder: RunFolder, watch: Watcher) -> None:
+        self.signals: list[int] = []
+        self.record, self.watch, self.offset = folder.record, watch, folder.record.end()
+        self.first_step: int | None = None
+        self.closed = False  # The last event leaves the run saved, and no stage follows it.
+        self.finished = False
+
+    def look(self) -> State:
+        for event, self.offset in self.record.since(self.offset):  # noqa: B020
+            if event["kind"] == "start" and self.first_step is None:
+                self.first_step = event["total"]["step"]
+            self.closed = stages.closes_run(event)
+            self.finished = self.closed and event["finished"]
+            self.watch(event)
+        # Unasked, the workers also save and end to let more join them.
+        done = self.finished or (self.closed and self.signals)
+        return "done" if done else "starting" if self.first_step is None else "working"
+
+
+def _run(
+    job: Job, folder: RunFolder, mirror: Callable[[], Mirror], lock: Lock, variables: dict[str, str], watch: Watcher
+) -> Outcome:
+    signals = (reader := _Reader(folder, watch)).signals
+    run = launch.application(
+        "trainers", str(folder.path), log=folder.log, inherit=lock.descriptors, variables=variables
+    )
     with launch.on_signals(signals.append):
-        with launch.child(command, folder.log, inherit=[lock], variables=variables) as driver:
-            watch({"kind": "notice", "text": "Starting Ray"})
-            mirror = _open_mirror(job, folder)  # MLflow loads while Ray does.
-            seen = _follow(driver, mirror, offset, signals, watch)
-        if "end" in seen:
-            return _conclude(job, mirror, seen["start"]["total"]["step"])
-        with suppress(InkmillError):
-            mirror.catch_up()
-            mirror.end("KILLED" if signals else "FAILED")
-    if "error" in seen:
-        raise InkmillError(seen["error"]["message"])
-    raise KeyboardInterrupt if signals else driver.failure("training")
+        with trailing(lambda: mirror().catch_up(), watch), run as driver:
+            watch(notice("Starting the workers" if launch.in_job() else "Starting Ray"))
+            attend(driver, lock, folder.path, reader.look, signals, watch)
+            ended_well = reader.finished or ((reader.closed or signals) and not driver.error)
+            failure = None if ended_well else driver.failure("training")
+        if reader.closed and not failure:
+            return _conclude(job, folder, mirror, reader.first_step or 0)
+        with suppress(InkmillError, OSError):
+            mirror().catch_up()
+            mirror().end("FAILED" if failure else "KILLED")
+    raise failure or KeyboardInterrupt
 
 
-def _follow(driver: launch.Child, mirror: Mirror, offset: int, signals: list[int], watch: Watcher) -> dict[str, Event]:
-    """Pass events on until the run ends. Returns the first of each kind, where only the run's own `end` counts."""
-    seen: dict[str, Event] = {}
-    stopping = False
-    while True:
-        running = driver.running
-        for event, after in mirror.folder.record.since(offset):
-            if event["kind"] != "end" or stages.closes_run(event):
-                seen.setdefault(event["kind"], event)
-            offset = after
-            watch(event)
-        # Before the first step there is nothing to save.
-        if not running or seen.keys() & {"end", "error"} or (signals and "start" not in seen):
-            return seen
-        if signals and not stopping:
-            stopping = True
-            driver.ask_to_stop()
-            watch({"kind": "notice", "text": "Saving, then stopping. Press Ctrl-C twice more to stop without saving"})
-        if len(signals) > 2:  # Not at the second: `make` and `timeout` pass on a signal that we also get ourselves.
-            return seen
-        if trouble := mirror.keep_up():
-            watch({"kind": "notice", "text": f"{trouble}. Training goes on, and the record will catch up"})
-        time.sleep(0.1)
-
-
-def _conclude(job: Job, mirror: Mirror, first_step: int) -> Outcome:
-    ends = stages.endings(mirror.folder)
-    end, bundle = ends[-1], mirror.folder.bundle(ends[-1])
+def _conclude(job: Job, folder: RunFolder, open_mirror: Callable[[], Mirror], first_step: int) -> Outcome:
+    ends = stages.endings(folder)
+    end, bundle = ends[-1], folder.bundle(ends[-1])
     version = None
     try:
+        mirror = open_mirror()
         mirror.catch_up()
         if end["finished"]:
             version = mirror.tracking.register(mirror.run_id, job.name, bundle, end["total"]["step"])
@@ -198,7 +198,7 @@ def _conclude(job: Job, mirror: Mirror, first_step: int) -> Outcome:
         seconds=end["total"]["seconds"],
         resumed_from_step=first_step,
         run_id=mirror.run_id,
-        folder=str(mirror.folder.path),
+        folder=str(folder.path),
         bundle=str(bundle),
         skipped_updates=sum(own["skipped_updates"] for own in ends),
         worker_digests=end["worker_digests"],

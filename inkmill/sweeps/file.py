@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from inkmill import config, launch, storage
 from inkmill.errors import InkmillError, about, suggest
-from inkmill.labels import palettes, sketchers
 from inkmill.locate import locate
+from inkmill.places import Place
 from inkmill.recipes.configs import RECIPES, RecipeConfig
-from inkmill.runs.job import Resources
+from inkmill.runs.data import relocated
 from inkmill.sweeps.plan import DATA, Plan, Settings
 from inkmill.sweeps.space import Dimension, Point, Value, dimensions
 
@@ -102,13 +102,13 @@ def _settings(values: dict[str, Any]) -> Settings:
         raise InkmillError(f"{first['loc'][0]}={first['input']!r} is not valid: {first['msg']}") from None
 
 
-def _data(settings: Settings, values: dict[str, Any]) -> dict[str, Path]:
+def _data(settings: Settings, values: dict[str, Any]) -> dict[str, Place]:
     needed, optional = DATA[settings.train]
-    data = {key: storage.typed_path(values[key]).absolute() for key in _DATA_KEYS if values.get(key)}
+    data = {key: storage.typed_place(values[key]).absolute() for key in _DATA_KEYS if values.get(key)}
     if values.get("data") == "sample" and settings.train == "illustrator":
         from inkmill.demo import sample
 
-        data = sample.write() | data
+        data = {**sample.write(), **data}
     elif values.get("data"):
         raise InkmillError(f"`data` takes only `sample`, for an illustrator; name your own as {' and '.join(needed)}")
     for key in data.keys() - {*needed, *optional}:
@@ -120,14 +120,7 @@ def _data(settings: Settings, values: dict[str, Any]) -> dict[str, Path]:
 
 def _anchored(key: str, value: Value) -> Value:
     """Trials run in another folder, so a path is made absolute."""
-    if key not in ("palette", "sketch") or not isinstance(value, str):
-        return value
-    if key == "sketch":
-        path = sketchers.weights_of(value)
-    else:
-        palettes.Spec.parse(value)
-        path = None if value.partition(":")[0].lower() in (*palettes.LISTS, "learned") else Path(value).expanduser()
-    return str(path.absolute()) if path else value
+    return relocated(key, value, lambda file: file.absolute()) or value
 
 
 def _checked(plan: Plan) -> Plan:
@@ -137,7 +130,7 @@ def _checked(plan: Plan) -> Plan:
         for point in points:
             try:
                 found = plan.config(point)
-                Resources(workers=plan.workers).require_fit(found)
+                plan.resources.require_fit(found)
                 plan.source().check(found)
             except InkmillError as error:
                 faults.append(error)

@@ -1,6 +1,8 @@
 """The files of a sweep and of its trials. They are the truth: the search, MLflow and the report all read them."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -8,7 +10,8 @@ from pydantic import BaseModel
 
 from inkmill import storage
 from inkmill.engine.folder import RunFolder
-from inkmill.engine.record import Event
+from inkmill.events import Event
+from inkmill.places import Place
 from inkmill.sweeps.plan import Plan
 from inkmill.sweeps.space import Point
 
@@ -21,11 +24,10 @@ class Sweep(BaseModel, frozen=True):
     format: Literal[1] = 1
     name: str
     plan: Plan
-    prepared: dict[str, Path]  # By data option.
+    prepared: dict[str, Place]  # By data option.
     data_digest: str
     judge: str  # What scores, in words.
-    run_id: str  # MLflow's.
-    exhausted: bool = False  # The space holds no more points.
+    run_id: str | None = None  # MLflow's.
 
 
 class Trial(BaseModel, frozen=True):
@@ -41,7 +43,7 @@ class Trial(BaseModel, frozen=True):
 
 @dataclass(frozen=True)
 class TrialFolder:
-    path: Path
+    path: Place
 
     def read(self) -> Trial:
         return Trial.model_validate_json((self.path / "trial.json").read_bytes())
@@ -60,12 +62,12 @@ class TrialFolder:
         return [point for event, _ in self.run(0).record.since(0) if (point := curve_point(event))]
 
     @property
-    def outrun(self) -> Path:
+    def outrun(self) -> Place:
         """It exists once ASHA has asked the trial to end."""
         return self.path / "outrun"
 
     @property
-    def samples(self) -> Path:
+    def samples(self) -> Place:
         return self.path / "samples.png"
 
 
@@ -75,7 +77,8 @@ def curve_point(event: Event) -> tuple[float, float] | None:
 
 @dataclass(frozen=True)
 class SweepFolder:
-    path: Path
+    path: Place
+    _ended: dict[int, Trial] = field(default_factory=dict, compare=False)  # These never change, and reading costs.
 
     def read(self) -> Sweep:
         return storage.read_manifest(self.path, Sweep, FORMAT, "sweep")
@@ -87,37 +90,47 @@ class SweepFolder:
         return TrialFolder(self.path / "trials" / str(number))
 
     def trials(self) -> list[Trial]:
-        found = [TrialFolder(file.parent).read() for file in self.path.glob("trials/*/trial.json")]
-        return sorted(found, key=lambda trial: trial.number)
+        found: list[Trial] = []
+        with suppress(FileNotFoundError):
+            for number in count():
+                found.append(self._ended.get(number) or self.trial(number).read())
+                if found[-1].status != "unfinished":
+                    self._ended[number] = found[-1]
+        return found
 
     def is_complete(self) -> bool:
         sweep, trials = self.read(), self.trials()
-        begun = sweep.exhausted or len(trials) >= sweep.plan.count()
+        begun = self.exhausted.exists() or len(trials) >= sweep.plan.count()
         return begun and all(trial.status != "unfinished" for trial in trials)
 
     @property
-    def stop(self) -> Path:
+    def stop(self) -> Place:
         """While this file exists, the sweep is asked to save and end."""
         return self.path / "stop"
 
     @property
-    def init(self) -> Path:
+    def exhausted(self) -> Place:
+        """It exists once the space holds no more points."""
+        return self.path / "exhausted"
+
+    @property
+    def init(self) -> Place:
         """A copy of the bundle that every trial starts from."""
         return self.path / "init"
 
     @property
     def log(self) -> Path:
-        return self.path / "ray.log"
+        return storage.log_in(self.path)
 
     @property
-    def inputs(self) -> Path:
+    def inputs(self) -> Place:
         """What each trial's samples are drawn from."""
         return self.path / "inputs.png"
 
     @property
-    def report(self) -> Path:
+    def report(self) -> Place:
         return self.path / "report.html"
 
     @property
-    def table(self) -> Path:
+    def table(self) -> Place:
         return self.path / "trials.csv"

@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from inkmill import images
 from inkmill.evaluation.evaluate import whole_exam
 from inkmill.evaluation.exam import Result
+from inkmill.places import Place
 from inkmill.sweeps.ledger import Sweep
 
 _exam = lru_cache(1)(whole_exam)  # A process runs one trial after another.
@@ -21,7 +22,7 @@ class Marker:
         torch.set_num_threads(threads)
         self.exam, self.results = _exam(sweep.plan.examined(sweep.prepared), torch.device(device)), list[Result]()
 
-    def draw_samples(self, bundle: Path, file: Path) -> None:
+    def draw_samples(self, bundle: Path, file: Place) -> None:
         drawn = self.exam.samples(self.exam.open(bundle))
         images.save_png(images.grid([[images.square(picture, 128) for picture in drawn]]), file)
 

@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping
 from itertools import product
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, PositiveInt
 
 from inkmill import config
 from inkmill.errors import InkmillError
+from inkmill.hardware import Allotment, Hardware
+from inkmill.places import Place
 from inkmill.recipes.configs import Kind, RecipeConfig
 from inkmill.runs.data import CharacterData, IllustratorData
+from inkmill.runs.job import Resources
 from inkmill.sweeps.space import Dimension, Point
 
 MOST_TRIALS = 1000
@@ -35,11 +37,13 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
     workers: PositiveInt = 1
     cpus: PositiveInt | None = None
     gpus: Annotated[float, Field(ge=0, le=1)] | None = None
+    accelerator: str | None = None
+    parallel: PositiveInt | None = None  # Trials at once.
     init: str | None = None
 
 
 class Plan(Settings, frozen=True):
-    data: dict[str, Path]
+    data: dict[str, Place]
     keys: Point  # Those that are fixed. Here `preset` counts as one.
     search: dict[str, Dimension]
     inherited: dict[str, Any] = {}  # From the `init` model.
@@ -58,18 +62,29 @@ class Plan(Settings, frozen=True):
         name = (self.keys | point).get("preset")
         return str(name) if name else None
 
+    @property
+    def resources(self) -> Resources:
+        return Resources(workers=(self.workers, self.workers))
+
+    def searched(self) -> dict[str, Any]:
+        return {f"search.{key}": {own.form: own.values} for key, own in self.search.items()}
+
+    def largest_size(self) -> int:
+        sizes = self.search["size"].values if "size" in self.search else []
+        return max([self.config({}).size, *(int(float(str(value))) for value in sizes)])
+
     def values(self, point: Point) -> Point:
         """Of the searched keys, as they take effect. The defaults' point is empty."""
         flat = self.config(point).flat() | {"preset": self.preset(point) or "default"}
         return {key: flat.get(key) for key in self.search}
 
-    def source(self, prepared: Mapping[str, Path] = {}) -> IllustratorData | CharacterData:
+    def source(self, prepared: Mapping[str, Place] = {}) -> IllustratorData | CharacterData:
         data = {**self.data, **prepared}
         if self.train == "illustrator":
             return IllustratorData(data["photos"], data["art"])
         return CharacterData.of(**data)
 
-    def examined(self, prepared: Mapping[str, Path]) -> tuple[Path, ...]:
+    def examined(self, prepared: Mapping[str, Place]) -> tuple[Place, ...]:
         return tuple(prepared[key] for key in DATA[self.train][0])
 
     def grid(self) -> list[Point]:
@@ -98,18 +113,19 @@ class Plan(Settings, frozen=True):
         """By default a quarter into the last stage: before it, a score misses keys that act only there."""
         return self.grace or 1 - 0.75 * [*self.config({}).stages.values()][-1]
 
-    def share_out(self, machine: Mapping[str, float]) -> tuple[dict[str, float], int]:
-        """Each worker's resources, and how many trials fit at once. Ray would wait for ever for more than there is."""
-        cores, devices = int(machine["CPU"]), int(machine["GPU"])
-        gpus = min(1, devices) if self.gpus is None else self.gpus
+    def share_out(self, hardware: Hardware) -> tuple[Allotment, int]:
+        """A trial's workers, and how many trials run at once. A cluster is asked for what it may not have yet."""
+        gpus = min(1, hardware.gpus + hardware.clustered) if self.gpus is None else self.gpus
         if self.workers > 1 and 0 < gpus < 1:
             raise InkmillError("the workers of one trial cannot share a GPU; set gpus=1, or workers=1")
-        by_gpus = devices * int(1 / gpus) // self.workers if gpus else cores
-        if not by_gpus:
-            wanted = f"{gpus * self.workers:g} GPUs"
-            raise InkmillError(f"a trial needs {wanted} and this machine has {devices}; lower workers or gpus")
-        cpus = self.cpus or max(1, cores // ((by_gpus if gpus else _SIDE_BY_SIDE) * self.workers))
-        if cpus * self.workers > cores:
-            wanted = f"{cpus * self.workers} cores"
-            raise InkmillError(f"a trial needs {wanted} and this machine has {cores}; lower workers or cpus")
-        return {"CPU": cpus, "GPU": gpus}, min(by_gpus, cores // (cpus * self.workers))
+        wanted = hardware.fitting(1, gpus) if gpus else (self.parallel or _SIDE_BY_SIDE) * self.workers
+        sizes = range(hardware.most_cores, 1, -1) if wanted else ()
+        cpus = self.cpus or next((size for size in sizes if hardware.fitting(size, gpus) >= wanted), 1)
+        room = hardware.fitting(cpus, gpus, self.accelerator) // self.workers
+        allotment = Allotment(self.workers, self.workers, cpus, gpus, self.accelerator)
+        if not (room or hardware.clustered):
+            raise InkmillError(
+                f"a trial needs {allotment} and this machine has {hardware}; lower workers, cpus or gpus"
+            )
+        at_once = self.parallel or room or _SIDE_BY_SIDE
+        return allotment, at_once if hardware.clustered else min(at_once, room)

@@ -11,6 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from PIL import Image
 
 from inkmill import storage
+from inkmill.places import Place
 from inkmill.sweeps import study
 from inkmill.sweeps.space import Dimension
 from inkmill.sweeps.standings import Standings, scored
@@ -74,9 +75,9 @@ def _short(value: object) -> str:
     return "none" if value is None else Path(str(value)).name
 
 
-def _embedded(file: Path) -> str | None:
+def _embedded(file: Place) -> str | None:
     if not file.exists():
         return None
-    with Image.open(file) as picture:
+    with Image.open(io.BytesIO(file.read_bytes())) as picture:
         picture.save(buffer := io.BytesIO(), "JPEG", quality=88, subsampling=0)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"

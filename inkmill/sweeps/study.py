@@ -8,7 +8,6 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 
 from inkmill.errors import InkmillError
-from inkmill.runs.job import Resources
 from inkmill.sweeps.ledger import Trial
 from inkmill.sweeps.plan import Plan
 from inkmill.sweeps.space import Dimension, Point
@@ -34,7 +33,7 @@ def next_point(plan: Plan, trials: list[Trial], ranking: list[Trial]) -> Point |
             asked = study.ask(_distributions(plan)).params
             point = {key: _rounded(value, plan.search[key]) for key, value in asked.items()}
             with suppress(InkmillError):
-                Resources(workers=plan.workers).require_fit(config := plan.config(point))
+                plan.resources.require_fit(config := plan.config(point))
                 if config not in known:
                     return point
     return None

@@ -17,6 +17,7 @@ from inkmill.engine.recipe import Phase, Terms
 from inkmill.losses.labels import label_terms
 from inkmill.losses.perceptual import Lpips
 from inkmill.networks.characters import CharacterModel, Input, encode, encoders_for, shrunk
+from inkmill.places import Place
 from inkmill.recipes.characters.stage import Stage, inherit
 from inkmill.recipes.configs import CharacterConfig
 
@@ -82,6 +83,6 @@ class EncoderStage(Stage[Batch, nn.ModuleDict]):
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat()
 
-    def export(self, model: nn.ModuleDict, folder: Path, provenance: dict[str, Any]) -> None:
+    def export(self, model: nn.ModuleDict, folder: Place, provenance: dict[str, Any]) -> None:
         architecture = self.frozen.architecture.model_copy(update={"encoders": tuple(self.pools)})
         self.write(CharacterModel(architecture, generator=self.generator, encoders=model), folder, provenance)

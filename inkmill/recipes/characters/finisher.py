@@ -21,6 +21,7 @@ from inkmill.networks import flats
 from inkmill.networks.characters import CharacterModel, FinisherShape, shrunk
 from inkmill.networks.finisher import FinishCritic, Finisher
 from inkmill.networks.vgg import Vgg
+from inkmill.places import Place
 from inkmill.recipes.characters.stage import Stage, inherit
 from inkmill.recipes.configs import FlatsConfig
 
@@ -123,7 +124,7 @@ class FinisherStage(Stage[Batch, Finisher]):
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat() | {"real": 1, "fake": 1}
 
-    def export(self, model: Finisher, folder: Path, provenance: dict[str, Any]) -> None:
+    def export(self, model: Finisher, folder: Place, provenance: dict[str, Any]) -> None:
         shape, frozen = FinisherShape(size=self.config.size, width=self.config.finisher_width), self.frozen
         architecture = frozen.architecture.model_copy(update={"finisher": shape})
         whole = CharacterModel(architecture, generator=frozen.generator, encoders=frozen.encoders, finisher=model)

@@ -21,6 +21,7 @@ from inkmill.networks.stylegan import Generator, Shape
 from inkmill.networks.stylegan_critics import ImageCritic, PairCritic
 from inkmill.pipelines.generate import Characters
 from inkmill.pipelines.plan import Inputs
+from inkmill.places import Place
 from inkmill.recipes.characters.stage import Stage, inherit
 from inkmill.recipes.configs import CharacterConfig
 
@@ -115,7 +116,7 @@ class GeneratorStage(Stage[Batch, Generator]):
             row.append(images.square(Image.fromarray(colours[classes]), max(128, self.shape.size)))
         return [row]
 
-    def export(self, model: Generator, folder: Path, provenance: dict[str, Any]) -> None:
+    def export(self, model: Generator, folder: Place, provenance: dict[str, Any]) -> None:
         model.find_centre()
         self.critic_state = self.objective.image_critic.state_dict()
         architecture = CharacterArchitecture(generator=self.shape, label=self.config.label)

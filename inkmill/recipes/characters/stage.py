@@ -15,6 +15,7 @@ from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
 from inkmill.evaluation.characters import CharacterExam
 from inkmill.networks.characters import CharacterModel, sketch_plane
+from inkmill.places import Place
 from inkmill.recipes.configs import CharacterConfig, Label
 from inkmill.recipes.examined import MOST_COPIED, QUESTIONS, ExaminedRecipe
 
@@ -32,7 +33,7 @@ class Stage[Batch, Model: nn.Module](ExaminedRecipe[Batch, Model]):
         self.foundation, self.critic_state = manifest.weights_digest, bundle.read_critic(former)
         return self.compute.place(model)
 
-    def write(self, model: CharacterModel, folder: Path, provenance: dict[str, Any]) -> None:
+    def write(self, model: CharacterModel, folder: Place, provenance: dict[str, Any]) -> None:
         colours = {"palette": self.cast.manifest.palette, "space": self.config.space}
         bundle.write(folder, model, provenance, critic=self.critic_state, **colours)
 
