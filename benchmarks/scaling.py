@@ -1,4 +1,4 @@
-"""`python -m benchmarks.scaling [workers|prepare]`: two workers against one, and ten times the pictures against once."""
+"""`python -m benchmarks.scaling [workers|prepare]`: two workers against one, and ten times the pictures."""
 
 import json
 import os

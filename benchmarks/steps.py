@@ -1,5 +1,6 @@
 """What one worker's step costs, counted and timed on this machine, for each stage of each preset."""
 
+import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -65,9 +66,9 @@ def trainers(kind: Kind, preset: str, keys: list[str], scratch: Path) -> Iterato
     former = None
     for stage in settings.stages:
         recipe = recipes.build(settings, recipes.Materials(data, find_vgg()), Compute.choose(), stage, former)
-        yield stage, Trainer(recipe, _Counting())
         with torch.no_grad():
-            recipe.export(recipe.model, former := scratch / f"{preset}-{stage}", {})
+            recipe.export(copy.deepcopy(recipe.model), former := scratch / f"{preset}-{stage}", {})
+        yield stage, Trainer(recipe, _Counting())
 
 
 def cost(trainer: Trainer) -> Cost:
@@ -80,6 +81,8 @@ def cost(trainer: Trainer) -> Cost:
         totals += share * torch.tensor(
             [counted.flop / COUNTED_BATCH / 1e9, counted.operators, sum(sizes) / 1e6, len(sizes)]
         )
+    trainer.recipe.compute = Compute(torch.device("meta"), torch.float32)  # What a GPU would do is left out.
+    trainer.recipe.batch(0, range(1))
     began = time.perf_counter()
     trainer.recipe.batch(0, range(64))
     gflop, operators, megabytes, exchanges = totals.tolist()

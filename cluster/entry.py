@@ -53,12 +53,16 @@ class Driver:
         job: dict[str, Any] = json.loads(os.environ[launch.JOB_VARIABLE])
         given = job.pop("runtime_env", None) or {}
         os.environ[launch.JOB_VARIABLE] = json.dumps(job)
-        ours = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
-        variables = {**given.get("env_vars", {}), **self.settings, **ours}
+        variables = {**given.get("env_vars", {}), **self.settings, **passed_on()}
         code = str(launch.stage(Path.cwd() / "code"))
         environment = given | {"working_dir": code, "env_vars": variables}
         ray.init(runtime_env=environment, log_to_driver=echo_workers, logging_level=logging.WARNING)
         return hardware()
+
+
+def passed_on() -> dict[str, str]:
+    """The variables that say where things are."""
+    return {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
 
 
 def hardware() -> Hardware:

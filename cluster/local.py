@@ -21,7 +21,8 @@ def isolate() -> dict[str, str]:
     # Without this file in its home, Ray's dashboard process asks the clouds' metadata addresses where it runs.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
     for name in (".aws", ".azure", ".config"):  # Where the stores' libraries look for the user's credentials.
-        (scratch / name).symlink_to(Path.home() / name)
+        if (Path.home() / name).exists():
+            (scratch / name).symlink_to(Path.home() / name)
     token = scratch / "token"
     token.touch(mode=0o600)
     token.write_text(secrets.token_hex(32))

@@ -85,9 +85,8 @@ class Catalogue:
             if (parts := parts_for(located)) != parts_for(offer.located):
                 raise InkmillError("it is another kind of model, and callers' requests would fail")
             if self.clustered:
-                located = replace(
-                    located, shared=await asyncio.to_thread(transfer.shared, located.folder, name="model")
-                )
+                shared = await asyncio.to_thread(transfer.shared, located.folder, name="model")
+                located = replace(located, shared=shared)
             described, *_ = await asyncio.gather(*(self.crew.call(part, located, "try_out") for part in parts))
         except Exception as error:
             self._refused[offer.name] = located, time.monotonic()

@@ -38,6 +38,8 @@ class Ingress:
         self.app = build_app(self.catalogue, crew, self.admission, key)
         if order.host:
             self.listener = Listener(self.app, order.host, order.port)
+        elif missing := await self.missing():  # No command is there to ask.
+            raise RuntimeError(f"these models cannot be loaded: {missing}")
 
     async def __call__(self, request: Request) -> Response:
         """Behind Serve's proxy."""

@@ -4,7 +4,7 @@ from typing import Any
 
 from ray.serve.deployment import Application
 
-from cluster.entry import hardware
+from cluster.entry import hardware, passed_on
 from inkmill import protocol
 from inkmill.capacity import Capacity
 from inkmill.errors import InkmillError, suggest
@@ -28,4 +28,5 @@ def build(arguments: dict[str, Any]) -> Application:
         )
     replicas = parse_range("replicas", str(arguments["replicas"])) if "replicas" in arguments else None
     order = Order(offers=offers_of(models), keyed=True, capacity=Capacity(**arguments | {"replicas": replicas}))
-    return application(order, hardware(), settings.REPLICAS | weights_for(order.offers, for_cluster=True), {})
+    variables = settings.REPLICAS | passed_on() | weights_for(order.offers, for_cluster=True)
+    return application(order, hardware(), variables, {})

@@ -77,6 +77,11 @@ def doodle(shape="ring", size=(300, 300), width=4, ink="black", paper="white", m
     return page
 
 
+def narrow_stargan(patch):
+    """A critic and a style encoder of an eighth of the width, for tests of what holds at any width."""
+    patch.setattr("inkmill.networks.stargan._widths", lambda size, halvings: [32, *[64] * halvings])
+
+
 def line_agreement(ours, theirs):
     """The lesser of the shares of each one's strokes that lie within a pixel of the other's."""
     return min(ndimage.maximum_filter(b, 3)[a].mean() for a, b in ((ours, theirs), (theirs, ours)))

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 import inkmill
+from inkmill.datasets.prepare import open_or_prepare
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
-from tests.support import STYLES, address, picture, report, started
+from tests.support import STYLES, address, picture, report, started, write_pictures
 
 CONTENT_TERMS = {
     "paper": {"feature"},
@@ -23,12 +24,15 @@ CONTENT_TERMS = {
 
 
 @pytest.fixture(scope="module")
-def trained(folders, make_recipe, home):
-    data = "--photos", folders[0], "--art", folders[1]
+def trained(make_recipe, home):
+    for number, style in enumerate(STYLES):
+        write_pictures(home / "art" / style, 1, first_seed=number)
+    folders = write_pictures(home / "photos", 1, first_seed=9), home / "art"
+    data, prepared = ("--photos", folders[0], "--art", folders[1]), [open_or_prepare(own, 256) for own in folders]
     paper = report("train", "illustrator", *data, "--name", "paper", "--preset", "paper", "--steps", 1)
     runs = {name: RunFolder(home / name) for name in CONTENT_TERMS if name != "paper"}
     for name, folder in runs.items():
-        Loop(make_recipe(name, "steps=1"), folder).run()
+        Loop(make_recipe(name, "steps=1", data=prepared), folder).run()
         folder.last.rename(folder.path / name)
         gc.collect()  # A recipe refers to itself, and holds gigabytes.
     yield runs | {"paper": RunFolder(Path(paper["folder"]))}

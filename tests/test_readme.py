@@ -74,7 +74,9 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
                 url = process.stdout.readline().split()[-1].decode()
                 wait_for(lambda url=url: httpx.get(url, timeout=120).status_code < 500)
             else:
-                more = ["--steps", "3"] * (words[1] == "train") + ["--workers", "2"] * (words[2] == "illustrator")
+                more = ["--steps", "3"] * (words[1] in ("train", "sweep")) + ["--workers", "2"] * (
+                    words[2] == "illustrator"
+                )
                 subprocess.run(words + more, check=True, **where)
         assert httpx.get(f"http://127.0.0.1:{port}/studio/main.js").status_code == 200
         for block in re.findall(r"```python\n(.*?)```", README, re.S):

@@ -14,7 +14,7 @@ from inkmill.engine.trainer import Trainer
 from inkmill.errors import InkmillError
 from inkmill.networks.vgg import Vgg
 from inkmill.pretrained import find_vgg
-from tests.support import picture, psnr, write_pictures
+from tests.support import narrow_stargan, picture, psnr, write_pictures
 
 
 def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
@@ -51,7 +51,8 @@ def test_source_and_target_domains_are_balanced_and_independent(make_recipe):
 
 
 @pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", "size=64", "learning_rate=1e-9")], ids=lambda s: s[0])
-def test_bfloat16_trains_as_float32_does(settings, make_recipe):
+def test_bfloat16_trains_as_float32_does(settings, make_recipe, monkeypatch):
+    narrow_stargan(monkeypatch)
     wide, narrow = (Trainer(make_recipe(*settings, f"precision={p}"), Team()).step() for p in ("float32", "bfloat16"))
     terms = [name for name in wide if not name.endswith("gradient")]
     assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.1, abs=0.05)

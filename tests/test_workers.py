@@ -8,6 +8,7 @@ from inkmill import config, recipes, tensors
 from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
+from tests.support import narrow_stargan
 from tests.toy import Toy
 
 # Batches of 3 fall unevenly on two workers.
@@ -17,6 +18,7 @@ SETTINGS = {"smoke": ["batch=3"], "ablation-e": ["batch=3", "size=64"]}
 def gradients(preset, data, vgg, team):
     """MISS GAN's in float64: through two passes of an untrained generator, float32's rounding grows to 3%."""
     with pytest.MonkeyPatch.context() as patch:
+        narrow_stargan(patch)
         try:
             if preset != "smoke":
                 torch.set_default_dtype(torch.float64)

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 from ray.train import TrainingFailedError
 from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 
 from cluster.room import await_room, on_more_room
@@ -49,13 +50,16 @@ def fit(
                 return
             watch(notice("There is room for more workers. Training goes on with them"))
         except TrainingFailedError as error:
+            if isinstance(getattr(error, "controller_failure", None), WorkerGroupStartupTimeoutError):
+                continue  # Other work took the room first.
             cause = _cause(error)
             futile = futile + 1 if folder.all_checkpoints() == before else 0
             if futile >= FUTILE_ATTEMPTS:
                 raise InkmillError(f"{cause}, {futile} times in a row; mend that, then add --resume") from error
             watch(notice(f"{cause}. Training goes on from the last checkpoint"))
-        if grown.is_set():
-            folder.stop.unlink(missing_ok=True)
+        finally:
+            if grown.is_set():
+                folder.stop.unlink(missing_ok=True)
 
 
 def _cause(error: TrainingFailedError) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 from inkmill import storage
 from inkmill.errors import InkmillError, explained
 from inkmill.events import Watcher, notice
-from inkmill.launch import Child
+from inkmill.launch import Child, on_signals
 from inkmill.locks import Lock
 from inkmill.places import Place
 
@@ -66,4 +66,18 @@ def trailing(catch_up: Callable[[], object], watch: Watcher) -> Iterator[None]:
         yield
     finally:
         done.set()
-        thread.join()
+    thread.join()
+
+
+@contextmanager
+def noting_signals() -> Iterator[list[int]]:
+    """The first asks to save, and the third not to. A fourth gives up on MLflow too."""
+    signals: list[int] = []
+
+    def note(number: int) -> None:
+        signals.append(number)
+        if len(signals) > 3:
+            raise KeyboardInterrupt
+
+    with on_signals(note):
+        yield signals

@@ -19,7 +19,7 @@ from inkmill.places import place
 from inkmill.recipes import Materials
 from inkmill.recipes.configs import RecipeConfig
 from inkmill.runs import history
-from inkmill.runs.attend import State, attend, trailing
+from inkmill.runs.attend import State, attend, noting_signals, trailing
 from inkmill.runs.data import CharacterData, IllustratorData
 from inkmill.runs.job import Job, Resources
 
@@ -138,9 +138,8 @@ def _open_mirror(job: Job, folder: RunFolder) -> Mirror:
 class _Reader:
     """Passes a record's new events on."""
 
-    def __init__(self, folder: RunFolder, watch: Watcher) -> None:
-        self.signals: list[int] = []
-        self.record, self.watch, self.offset = folder.record, watch, folder.record.end()
+    def __init__(self, folder: RunFolder, signals: list[int], watch: Watcher) -> None:
+        self.record, self.signals, self.watch, self.offset = folder.record, signals, watch, folder.record.end()
         self.first_step: int | None = None
         self.closed = False  # The last event leaves the run saved, and no stage follows it.
         self.finished = False
@@ -160,11 +159,11 @@ class _Reader:
 def _run(
     job: Job, folder: RunFolder, mirror: Callable[[], Mirror], lock: Lock, variables: dict[str, str], watch: Watcher
 ) -> Outcome:
-    signals = (reader := _Reader(folder, watch)).signals
     run = launch.application(
         "trainers", str(folder.path), log=folder.log, inherit=lock.descriptors, variables=variables
     )
-    with launch.on_signals(signals.append):
+    with noting_signals() as signals:
+        reader = _Reader(folder, signals, watch)
         with trailing(lambda: mirror().catch_up(), watch), run as driver:
             watch(notice("Starting the workers" if launch.in_job() else "Starting Ray"))
             attend(driver, lock, folder.path, reader.look, signals, watch)

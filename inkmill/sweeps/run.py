@@ -17,7 +17,7 @@ from inkmill.hardware import Hardware, Node
 from inkmill.locate import locate, require_name
 from inkmill.locks import Lock
 from inkmill.runs import history
-from inkmill.runs.attend import State, attend, trailing
+from inkmill.runs.attend import State, attend, noting_signals, trailing
 from inkmill.runs.data import LABELS
 from inkmill.sweeps.ledger import Sweep, SweepFolder
 from inkmill.sweeps.plan import Plan
@@ -43,12 +43,11 @@ def sweep(name: str, plan: Plan, resume: bool, watch: Watcher) -> Outcome:
     if not launch.in_job():
         plan.share_out(_this_machine(plan))
     with history.claim(name) as lock:
-        folder, former = settle(name, plan, resume)
+        folder, former = _place(name, plan, resume)
         variables = pretrained.variables(vgg=True, inception=True, for_cluster=launch.in_job())
         _open(name, plan, folder, former, watch)
         mirror = cache(partial(_open_mirror, folder))  # Whenever MLflow first answers.
-        signals: list[int] = []
-        with launch.on_signals(signals.append):
+        with noting_signals() as signals:
             failure = None
             if not folder.is_complete():
                 with trailing(lambda: mirror().catch_up(), watch), _driver(folder, lock, variables) as driver:
@@ -69,7 +68,7 @@ def _this_machine(plan: Plan) -> Hardware:
     return Hardware((Node(os.process_cpu_count() or 1, devices, plan.accelerator),))
 
 
-def settle(name: str, plan: Plan, resume: bool) -> tuple[SweepFolder, Sweep | None]:
+def _place(name: str, plan: Plan, resume: bool) -> tuple[SweepFolder, Sweep | None]:
     """The folder, and the sweep that goes on in it, if any."""
     newest = storage.newest_number(root := storage.root() / "sweeps" / name, storage.MANIFEST)
     folder = SweepFolder(root / str(newest))

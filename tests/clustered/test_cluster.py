@@ -39,7 +39,11 @@ def folder_of(network, name):
 def ours(network):
     """Ray keeps a few actors of its own for all jobs."""
     commands = [command for host in network.nodes for command in network.processes(host).values()]
-    return [own for own in commands if re.search(r"-m (inkmill|trainers|tuning|serving|cluster)|Train|Serve|Hand", own)]
+    return [
+        own
+        for own in commands
+        if re.search(r"-m (inkmill|trainers|tuning|serving|cluster)|ray::(Ray)?(Train|Serve|Map|Implicit)", own)
+    ]
 
 
 def submitted(process):
