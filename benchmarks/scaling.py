@@ -1,42 +1,91 @@
-"""`python -m benchmarks.scaling [workers|prepare]`: two workers against one, and ten times the pictures."""
+"""`python -m benchmarks.scaling [prepare | workers [BATCH...]]`: ten times the pictures, and two workers."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from uuid import uuid4
+
+import psutil
 
 from benchmarks import material
 from benchmarks.interfaces import command, write_photo
+from inkmill.engine.folder import RunFolder
 
-ROUNDS = 3
+ROUNDS = 7
 PICTURES = 2000
 _DIFFERENT = 200
+_TURN_SECONDS = 6
+_WARM_PICTURES = 100
 
 
-def step_seconds(scratch: Path, workers: int, keys: list[str]) -> float:
-    """By the run's own clock, which leaves out start-up and scoring."""
-    data = [f"--{domain}={scratch / 'pictures' / domain}" for domain in ("photos", "art")]
-    options = "--name=timed", "--minutes=0.4", "--cpus=1", "--gpus=0", f"--workers={workers}", "assessments=1", "--json"
-    done = subprocess.run(
-        [sys.executable, "-m", "inkmill", "train", "illustrator", *data, *options, *keys],
-        capture_output=True,
-        check=True,
-    )
-    outcome = json.loads(done.stdout)
-    return float(outcome["seconds"] / outcome["steps"])
+class Run:
+    """`inkmill train` on one-core workers. It is frozen, with all its processes, except while it has its turn."""
+
+    def __init__(self, scratch: Path, stack: ExitStack, workers: int, batch: int) -> None:
+        name = uuid4().hex
+        data = [f"--{domain}={scratch / 'pictures' / domain}" for domain in ("photos", "art")]
+        options = (
+            f"--name={name}",
+            "--cpus=1",
+            "--gpus=0",
+            f"--workers={workers}",
+            f"batch={batch}",
+            "assess_steps=9999",
+        )
+        words = [sys.executable, "-m", "inkmill", "train", "illustrator", *data, *options, "--minutes=60"]
+        command = psutil.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.record = RunFolder(scratch / "runs" / name / "1").record
+        stack.callback(command.wait)
+        stack.callback(command.terminate)
+        while not any(event.get("step", 0) * batch >= _WARM_PICTURES for event, _ in self.record.since(0)):
+            if command.poll() is not None:
+                sys.exit("inkmill train failed")
+            time.sleep(0.5)
+        self.family = [command, *command.children(recursive=True)]
+        stack.callback(self.send, signal.SIGCONT)
+        self.send(signal.SIGSTOP)
+
+    def send(self, number: int) -> None:
+        for process in self.family:
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
 
 
-def workers(scratch: Path, keys: list[str]) -> dict[str, object]:
-    """The default illustrator, at an unchanged global batch."""
+def step_seconds(*runs: Run) -> float:
+    """Of the slowest, by its own record, from its first report in this turn to its last."""
+    offsets = [run.record.end() for run in runs]
+    for run in runs:
+        run.send(signal.SIGCONT)
+    time.sleep(_TURN_SECONDS)
+    for run in runs:
+        run.send(signal.SIGSTOP)
+    reports = [[event for event, _ in run.record.since(offset)] for run, offset in zip(runs, offsets, strict=True)]
+    return max(float(own[-1]["time"] - own[0]["time"]) / int(own[-1]["step"] - own[0]["step"]) for own in reports)
+
+
+def workers(scratch: Path, batches: list[str]) -> dict[int, object]:
+    """The default illustrator. Two runs of half the batch, which exchange nothing, show what the machine allows."""
     material.write(scratch, material.PHOTOS)
-    rounds = [[step_seconds(scratch, count, keys) for count in (1, 2)] for _ in range(ROUNDS)]
-    return {
-        "ms_a_step": [[round(1000 * seconds) for seconds in pair] for pair in rounds],
-        "speed_up": round(median(one / two for one, two in rounds), 2),
-    }
+    found: dict[int, object] = {}
+    for batch in map(int, batches or ["4", "16"]):
+        with ExitStack() as stack:
+            one, two, *apart = (Run(scratch, stack, *own) for own in [(1, batch), (2, batch), *[(1, batch // 2)] * 2])
+            rounds = [(step_seconds(one), step_seconds(two), step_seconds(*apart)) for _ in range(ROUNDS)]
+        ratios = sorted(round(alone / shared, 2) for alone, shared, _ in rounds)
+        found[batch] = {
+            "ms_a_step": [round(1000 * median(own)) for own in zip(*rounds, strict=True)],
+            "speed_up": median(ratios),
+            "range": [ratios[0], ratios[-1]],
+            "without_exchanges": round(median(alone / halves for alone, _, halves in rounds), 2),
+        }
+    return found
 
 
 def prepare(scratch: Path, _: list[str]) -> dict[str, object]:

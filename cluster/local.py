@@ -37,6 +37,10 @@ def isolate() -> dict[str, str]:
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Despite its name, this keeps a node on loopback on Linux too.
         "HF_HUB_OFFLINE": "1",  # The command finds pretrained weights beforehand.
+        # Ray's own book-keeping would take a sixth of a core, and a worker that is interrupted holds up the others.
+        "RAY_enable_metrics_collection": "0",
+        "RAY_task_events_report_interval_ms": "0",
+        "RAY_raylet_report_resources_period_milliseconds": "1000",
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",
     }

@@ -10,11 +10,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from inkmill import storage
+from inkmill.errors import InkmillError
 from inkmill.files import files_under
 from inkmill.locks import locked
 from inkmill.places import Place, Remote
 
 _AT_ONCE = 16
+_FETCHES = 50
 
 
 def each[A, B](act: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
@@ -55,10 +57,10 @@ def cached(source: Place) -> Path:
     """A file, or a flat folder such as a bundle, on this machine. One that changes meanwhile is fetched again."""
     if isinstance(source, Path):
         return source
-    while True:
+    for _ in range(_FETCHES):
         files, state = _state(source)
         folder = storage.home() / "cache" / state
-        with locked(folder.with_suffix(".lock"), wait=True), suppress(_Changed):
+        with locked(folder.with_suffix(".lock"), wait=True), suppress(_Changed, FileNotFoundError):
             if not folder.exists():
                 with storage.whole_folder(folder) as partial:
                     try:
@@ -68,6 +70,7 @@ def cached(source: Place) -> Path:
                         if _state(source)[1] != state:
                             raise _Changed
             return folder / source.name if files == [source] else folder
+    raise InkmillError(f"{source} keeps changing while it is read; try again once it has been written")
 
 
 class _Changed(Exception):

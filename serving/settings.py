@@ -12,10 +12,7 @@ REPLICAS = {
 LOGS = {"RAY_DEDUP_LOGS": "0", "RAY_COLOR_PREFIX": "0", "PYTHONWARNINGS": "ignore::DeprecationWarning"}
 # Only where the cluster is ours alone.
 PRIVATE = {
-    # Ray's own book-keeping would take a sixth of a core, and each interruption stalls all of a network's threads.
+    # Each interruption stalls all of a network's threads.
     "RAY_SERVE_CONTROL_LOOP_INTERVAL_S": "0.5",
     "RAY_SERVE_METRICS_EXPORT_INTERVAL_MS": "5000",
-    "RAY_enable_metrics_collection": "0",
-    "RAY_task_events_report_interval_ms": "0",
-    "RAY_raylet_report_resources_period_milliseconds": "1000",
 }

@@ -37,9 +37,9 @@ class Ingest(Work[sources.Entry, None]):
     def file(self, chunk: Chunk, kind: str) -> Place:
         return self.target / f"{kind}-{transfer.key(sources.fingerprint(chunk), self.size)}.parquet"
 
-    def rows(self, chunk: Chunk) -> list[Row]:
-        table = pq.ParquetFile(pa.BufferReader(self.file(chunk, "rows").read_bytes())).read(use_threads=False)
-        return list(table.to_pylist())
+    def rows(self, chunks: Sequence[Chunk]) -> Iterator[list[Row]]:
+        for content in transfer.each(lambda chunk: self.file(chunk, "rows").read_bytes(), chunks):
+            yield pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False).to_pylist()
 
     def do(self, chunk: Chunk, threads: int, report: Callable[[None], object]) -> None:
         rows: list[Row] = []

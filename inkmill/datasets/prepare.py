@@ -125,7 +125,7 @@ def tidy(target: Place) -> None:
 def _index(source: Place, work: Ingest, chunks: Sequence[Chunk]) -> Manifest:
     names, styles, digests, skipped, parts = list[str](), list[str](), list[str](), list[Skipped](), Counter[str]()
     with TemporaryFile() as signatures:  # They would take a kilobyte of memory for each picture.
-        for chunk, rows in zip(chunks, transfer.each(work.rows, chunks), strict=True):
+        for chunk, rows in zip(chunks, work.rows(chunks), strict=True):
             part = work.file(chunk, "pixels").name
             for entry, row in zip(chunk, rows, strict=True):
                 if row["reason"]:

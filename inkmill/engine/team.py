@@ -29,12 +29,11 @@ class Team:
         return [mine[first : first + micro_batch] for first in range(0, len(mine), micro_batch)]
 
     def sum_(self, tensors: list[Tensor]) -> None:
-        """Replace each tensor by its sum over the workers, in one all-reduce."""
+        """Replace each tensor by its sum over the workers, in one all-reduce. All have one dense layout for it."""
         if self.size > 1:
-            flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
-            dist.all_reduce(flat)
-            for tensor, total in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
-                tensor.copy_(total.view(tensor.shape))
+            rows = [tensor.as_strided([tensor.numel()], [1]) for tensor in tensors]  # As they lie in memory.
+            dist.all_reduce(flat := torch.cat(rows))
+            torch._foreach_copy_(rows, flat.split([len(row) for row in rows]))
 
     def follow_(self, tensors: Iterable[Tensor]) -> None:
         """Replace each tensor by the leader's."""
