@@ -21,6 +21,7 @@ from inkmill.engine.folder import RunFolder
 ROUNDS = 7
 PICTURES = 2000
 _DIFFERENT = 200
+_BRIEFLY = "--name=brief", "--preset=smoke", "--steps=100", "batch=16"  # It reads from every part.
 _TURN_SECONDS = 6
 _WARM_PICTURES = 100
 
@@ -89,15 +90,23 @@ def workers(scratch: Path, batches: list[str]) -> dict[int, object]:
 
 
 def prepare(scratch: Path, _: list[str]) -> dict[str, object]:
+    """And the memory of the largest process that trains on the result."""
     photos = [write_photo(scratch / f"{number}.jpg", (400 + number, 320)) for number in range(_DIFFERENT)]
-    found = {}
+    found, trained = {}, {}
     for count in (PICTURES, 10 * PICTURES):
         (source := scratch / str(count)).mkdir()
         for number in range(count):
             (source / f"{number}.jpg").hardlink_to(photos[number % _DIFFERENT])
-        found[count] = command("prepare", source, scratch / f"set-{count}")
+        found[count] = command("prepare", source, prepared := scratch / f"set-{count}")
+        data = "--photos", prepared, "--art", prepared
+        trained[count] = {
+            "set_megabytes": sum(file.stat().st_size for file in prepared.iterdir()) >> 20,
+            "peak_megabytes": command("train", "illustrator", *data, *_BRIEFLY)["peak_megabytes"],
+        }
     few, many = found.values()
-    return {"pictures": found} | {f"{name}_ratio": round(many[name] / few[name], 2) for name in few}
+    return {"pictures": found, "training": trained} | {
+        f"{name}_ratio": round(many[name] / few[name], 2) for name in few
+    }
 
 
 def main(arguments: list[str]) -> None:

@@ -7,14 +7,14 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from inkmill.errors import InkmillError
+from inkmill.version import __version__
 
 if TYPE_CHECKING:
     from inkmill.client import Client
     from inkmill.pipelines.generate import Characters
     from inkmill.pipelines.illustrate import Illustrator
 
-__version__ = "0.1.0"
-__all__ = ["Client", "InkmillError", "load"]
+__all__ = ["Client", "InkmillError", "__version__", "load"]
 
 
 def load(model: str | PathLike[str], *, device: str | None = None, precision: str = "auto") -> Illustrator | Characters:

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from inkmill import __version__, storage, tensors
+from inkmill import storage, tensors
 from inkmill.errors import InkmillError
 from inkmill.labels.colour_maps import Space
 from inkmill.located import WEIGHTS
@@ -19,6 +19,7 @@ from inkmill.networks.characters import CharacterArchitecture, CharacterModel
 from inkmill.networks.illustrators import IllustratorModel, MissGanArchitecture, QuickArchitecture
 from inkmill.networks.sketchers import Sketcher, SketcherArchitecture
 from inkmill.places import Place
+from inkmill.version import __version__
 
 FORMAT = 1
 CRITIC = "critic.safetensors"

@@ -13,10 +13,11 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 from pydantic import BaseModel, Field
 
-from inkmill import __version__, bulk, images, storage, transfer
+from inkmill import bulk, images, storage, transfer
 from inkmill.errors import InkmillError
 from inkmill.events import Watcher
 from inkmill.places import Place
+from inkmill.version import __version__
 
 if TYPE_CHECKING:
     from inkmill.labels.colour_maps import ColourMapper

@@ -84,14 +84,13 @@ class Remote:
     def as_uri(self) -> str:
         return f"{self.root}{quote(self.path)}?{self.query}".removesuffix("?")
 
-    def is_relative_to(self, other: Place) -> bool:
-        return isinstance(other, Remote) and f"{self.root}{self.path}/".startswith(f"{other.root}{other.path}/")
-
     @contextmanager
     def _system(self) -> Iterator[tuple[Any, str]]:
         system, base = _connect(self.root, self.query)
         try:
             yield system, base + self.path
+        except ValueError as error:  # A name that the store's library does not take.
+            raise OSError(errno.EINVAL, str(error), str(self)) from None
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno else " ".join(str(error).split())
             raise OSError(error.errno or errno.EIO, reason, str(self)) from None
@@ -171,6 +170,12 @@ class Remote:
             fs.copy_files(str(file.absolute()), first, fs.LocalFileSystem(), system, chunk_size=2**24)
             if first != key:
                 system.move(first, key)
+
+
+def lies_in(inner: Place, outer: Place) -> bool:
+    """Or is it."""
+    inside, around = (f"{own.resolve().as_uri().partition('?')[0].rstrip('/')}/" for own in (inner, outer))
+    return inside.startswith(around)
 
 
 def holds_secret(uri: str) -> bool:

@@ -13,7 +13,7 @@ from inkmill import storage
 from inkmill.errors import InkmillError
 from inkmill.files import files_under
 from inkmill.locks import locked
-from inkmill.places import Place, Remote
+from inkmill.places import Place, Remote, lies_in
 
 _AT_ONCE = 16
 _FETCHES = 50
@@ -89,20 +89,14 @@ def _state(source: Remote) -> tuple[list[Remote], str]:
 def is_private(source: Place) -> bool:
     """Whether a cluster's nodes need a copy. Where the storage is Inkmill's home, they are on this machine."""
     root = storage.root()
-    return (
-        isinstance(source, Path)
-        and root != storage.home()
-        and not source.absolute().as_uri().startswith(f"{root.as_uri()}/")
-    )
+    return isinstance(source, Path) and root != storage.home() and not lies_in(source, root)
 
 
-def outbox(target: Place) -> Place:
+def outbox(target: Place, source: Place | None = None) -> Place:
     """Where a job writes what is meant for `target`. An interrupted job finds its work there again."""
-    return (
-        storage.root() / "outputs" / key(socket.gethostname(), target.resolve())
-        if is_private(target)
-        else target.absolute()
-    )
+    if not is_private(target):
+        return target.absolute()
+    return storage.root() / "outputs" / key(socket.gethostname(), target.resolve(), source)
 
 
 def collect(there: Place, target: Place, names: Sequence[str]) -> None:
@@ -125,9 +119,8 @@ def shared(source: Place, *, name: str | None = None, identity: str | None = Non
             copy(source, target)
         return target
     files = {file.relative_to(source).as_posix(): file for file in files_under(source) if file.exists()}
-    folder = (
-        storage.root() / "uploads" / key(identity or [*zip(files, each(content_hash, files.values()), strict=True)])
-    )
+    contents = identity or [*zip(files, each(content_hash, files.values()), strict=True)]
+    folder = storage.root() / "uploads" / key(contents)
     if not (complete := folder / f".{key(name)}").is_file():
         target = folder / name
         there = {own.as_uri() for own in files_under(target)} if target.exists() else set()

@@ -12,8 +12,9 @@ from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.types import ASGIApp
 
-from inkmill import __version__, images
+from inkmill import images
 from inkmill.protocol import KEY_VARIABLE, MAX_BODY_MEGABYTES, Problem
+from inkmill.version import __version__
 from serving.admission import Admission
 from serving.api import model_routes
 from serving.catalogue import Catalogue

@@ -7,7 +7,7 @@ from typing import NoReturn
 import typer
 
 from inkmill import launch
-from inkmill.cli import data, demo, draw, evaluate, files, jobs, models, serve, sweep, train
+from inkmill.cli import convert, data, demo, draw, evaluate, jobs, models, serve, sweep, train
 from inkmill.cli.output import complain
 from inkmill.errors import InkmillError, explained
 
@@ -33,7 +33,7 @@ app.command()(serve.ui)
 app.add_typer(train.app, name="train")
 app.add_typer(models.app, name="models")
 app.add_typer(jobs.app, name="jobs")
-app.command("convert", hidden=True)(files.run_task)
+app.command("convert", hidden=True)(convert.run_task)
 
 
 def _interrupt(_: int) -> NoReturn:

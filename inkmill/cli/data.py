@@ -2,9 +2,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from inkmill.cli import files, jobs
-from inkmill.cli.jobs import Address, Detach, Storage
+from inkmill.cli import files, remote
+from inkmill.cli.convert import cluster_for, convert
 from inkmill.cli.output import AsJson, result
+from inkmill.cli.remote import Address, Detach, Storage
 from inkmill.errors import InkmillError
 
 if TYPE_CHECKING:
@@ -30,23 +31,24 @@ def prepare(
 
     pictures, target = place(source), place(dataset)
     preparing.require_apart(pictures, target)
-    if not (cluster := files.cluster_for(address, root, detach, [pictures], target)):
+    if not (cluster := cluster_for(address, root, detach, [pictures], target)):
         with display() as watch:
             manifest = preparing.prepare(pictures, target, size, watch).manifest
         return _prepared(target, manifest, as_json)
-    if (there := transfer.outbox(target)) != target.absolute():
+    if transfer.is_private(target):
         preparing.require_replaceable(target, pictures)
+    there = transfer.outbox(target, shipped := transfer.shared(pictures))
 
     def bring_back(*_: Any) -> None:
-        if there != target.absolute():
+        if transfer.is_private(target):
             made = read_manifest(there).model_copy(update={"source": preparing.origin(pictures)})
             storage.write_json(there / storage.MANIFEST, made)
             transfer.collect(there, target, [*made.parts, made.index, storage.MANIFEST])
             preparing.tidy(target)
         _prepared(target, read_manifest(target), as_json)
 
-    words = ["prepare", transfer.shared(pictures), there, "--size", size]
-    return jobs.dispatch(cluster, f"prepare {target.name}", words, detach=detach, as_json=as_json, show=bring_back)
+    words = ["prepare", shipped, there, "--size", size]
+    return remote.dispatch(cluster, f"prepare {target.name}", words, detach=detach, as_json=as_json, show=bring_back)
 
 
 def _prepared(dataset: Place, manifest: Manifest, as_json: bool) -> None:
@@ -89,7 +91,7 @@ def label(
 
         method = str(weights.absolute()) if (weights := weights_of(sketch)) else sketch
         conversions.sketcher(method)  # Bad weights are no fault of the pictures.
-    cluster = files.cluster_for(address, root, detach, [file.parent for file in found], target)
+    cluster = cluster_for(address, root, detach, [file.parent for file in found], target)
     if sketch is not None:
         work = conversions.Sketching(target, str(transfer.shared(weights)) if cluster and weights else method)
-    files.convert(found, work, "image", cluster, detach=detach, as_json=as_json, **more)
+    convert(found, work, "image", cluster, detach=detach, as_json=as_json, **more)

@@ -8,8 +8,9 @@ from typer import Argument, Exit, Option
 
 from inkmill import launch
 from inkmill.cli import files
-from inkmill.cli.jobs import Address, Detach, Storage
+from inkmill.cli.convert import cluster_for, convert
 from inkmill.cli.output import AsJson, result
+from inkmill.cli.remote import Address, Detach, Storage
 from inkmill.errors import InkmillError
 from inkmill.pipelines import options
 
@@ -58,11 +59,11 @@ def illustrate(
     bundle = locate(model).folder
     with _naming(reference=reference):
         code = conversions.illustrator(bundle).code(**styles, domain=domain).tolist()
-    cluster = files.cluster_for(address, root, detach, [file.parent for file in found], target)
+    cluster = cluster_for(address, root, detach, [file.parent for file in found], target)
     work = conversions.Illustrating(
         target, transfer.shared(bundle) if cluster else bundle, code, strength, detail, size
     )
-    files.convert(found, work, "photo", cluster, detach=detach, as_json=as_json, keep=[reference])
+    convert(found, work, "photo", cluster, detach=detach, as_json=as_json, keep=[reference])
 
 
 def generate(

@@ -1,130 +1,22 @@
-"""`inkmill jobs`, and seeing a submitted command through as if it ran here."""
-
-import json
-import signal
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from inkmill import launch
-from inkmill.cli.output import FOLLOWED_VARIABLE, RESULT_MARK, AsJson, complain, note, result
+from inkmill.cli.output import AsJson, result
+from inkmill.cli.remote import follow, shown
 from inkmill.errors import InkmillError, suggest
 
 if TYPE_CHECKING:
     from inkmill.jobs.client import Client
-    from inkmill.jobs.cluster import Cluster
 
 app = Typer()
 
-Address = Annotated[str | None, Option(metavar="URL", help="Run as a job on the Ray cluster with this dashboard.")]
-Storage = Annotated[
-    str | None, Option("--storage", metavar="URI", help="For runs, and what nodes share. By default, Inkmill's home.")
-]
-Detach = Annotated[bool, Option("--detach", help="With --address: print the job's id, and do not wait.")]
 Dashboard = Annotated[
     str | None, Option(metavar="URL", envvar="RAY_API_SERVER_ADDRESS", help="By default, http://127.0.0.1:8265.")
 ]
 JobId = Annotated[str, Argument(metavar="ID", help="As `inkmill jobs` lists it.")]
-
-type Show = Callable[[Any, list[str]], object]  # A command's result: its document, and its lines.
-
-
-def place_work(address: str | None, root: str | None, detach: bool) -> None:
-    from inkmill import storage
-
-    if detach and not address:
-        raise InkmillError("--detach leaves a job on a cluster; add --address, or leave it out")
-    if address is not None and not address.strip():
-        raise InkmillError("--address is empty; give the URL of a cluster's dashboard, or leave it out")
-    storage.use_root(root)
-
-
-def dispatch(
-    cluster: Cluster,
-    title: str,
-    words: Sequence[object],
-    *,
-    detach: bool,
-    as_json: bool,
-    variables: Mapping[str, str] = {},
-    show: Show | None = None,
-) -> None:
-    """Submit, follow, and exit as the job did. SIGINT and SIGTERM stop it; a lost terminal leaves it running."""
-    signals: list[int] = []
-    with launch.on_signals(signals.append):
-        job = cluster.submit(title, words, {**variables, FOLLOWED_VARIABLE: "1"})
-        again = f"inkmill jobs logs {job} --address {cluster.jobs.shown}"
-        if detach and not signals:
-            return result(as_json, {"job": job}, f"Submitted {job}. To follow it: {again}")
-        note(f"Submitted {job}")
-        try:
-            status = _follow(cluster.jobs, job, show or _shown(as_json), signals)
-        except InkmillError as error:
-            raise InkmillError(
-                f"{str(error).partition(';')[0]}; the job goes on, and you can follow it: {again}"
-            ) from None
-    if status:
-        raise Exit(status)
-    return None
-
-
-def _shown(as_json: bool) -> Show:
-    return lambda document, lines: result(as_json, document, *lines)
-
-
-class _Log:
-    """A job's log holds both its streams."""
-
-    def __init__(self, show: Callable[[Any], object]) -> None:
-        self.show, self.rest, self.explained = show, "", False
-
-    def read(self, text: str) -> None:
-        *lines, self.rest = (self.rest + text).split("\n")
-        for line in lines:
-            if line.startswith(RESULT_MARK):
-                self.show(json.loads(line.removeprefix(RESULT_MARK)))
-            elif not line.startswith("Running entrypoint for job") and "\tINFO job_manager.py:" not in line:
-                note(line.expandtabs())
-            self.explained |= line.startswith((RESULT_MARK, "error: "))
-
-
-def _follow(jobs: Client, job: str, show: Show, signals: list[int]) -> int:
-    results: list[Any] = []
-    log, tailing, stopping = _Log(results.append), Future[None](), False
-
-    def tail() -> None:
-        try:
-            tailing.set_result(jobs.tail(job, log.read))
-        except Exception as error:
-            tailing.set_exception(error)
-
-    threading.Thread(target=tail, daemon=True).start()
-    while True:
-        ended = tailing.done()
-        while results:
-            show(*results.pop(0))
-        if ended:
-            break
-        if signal.SIGHUP in signals or len(signals) > 2:
-            return 128 + signals[-1]
-        if signals and not stopping:
-            stopping = True
-            jobs.stop(job)
-        time.sleep(0.1)
-    tailing.result()
-    log.read("\n" * bool(log.rest))
-    summary = jobs.summary(job)
-    if not summary.ended:
-        raise InkmillError(f"the log of {job} broke off")
-    if summary.status == "failed" and not log.explained:
-        complain(f"{job} ended unexpectedly ({summary.message.partition(',')[0]}); what it had saved can be resumed")
-    code = summary.exit_status or 1
-    return {"succeeded": 0, "stopped": 128 + signal.SIGINT}.get(summary.status, code if code > 0 else 128 - code)
 
 
 def _connect(context: Context, address: str | None, job: str | None = None) -> Client:
@@ -155,7 +47,7 @@ def jobs(context: Context, address: Dashboard = None, as_json: AsJson = False) -
 @app.command()
 def logs(context: Context, job: JobId, address: Dashboard = None, as_json: AsJson = False) -> None:
     """Follow a job to its end, and exit as it did. Ctrl-C leaves it running."""
-    raise Exit(_follow(_connect(context, address, job), job, _shown(as_json), []))
+    raise Exit(follow(_connect(context, address, job), job, shown(as_json), []))
 
 
 @app.command()

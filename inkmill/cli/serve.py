@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from inkmill import launch
-from inkmill.cli import jobs
-from inkmill.cli.jobs import Address, Detach, Storage
+from inkmill.cli import remote
 from inkmill.cli.output import note, result
+from inkmill.cli.remote import Address, Detach, Storage
 from inkmill.errors import InkmillError
 from inkmill.hardware import parse_range
 
@@ -39,7 +39,7 @@ def serve(
 
     scale = parse_range("--replicas", replicas) if replicas else None
     capacity = Capacity(replicas=scale, cpus=cpus, gpus=gpus, resident=resident, queue=queue, drain_seconds=drain)
-    jobs.place_work(address, root, detach)
+    remote.place_work(address, root, detach)
     if address:
         from inkmill.cli.progress import display
         from inkmill.jobs import commands
@@ -48,7 +48,7 @@ def serve(
         options |= {"resident": resident, "queue": queue, "drain": drain}
         with display() as watch:
             cluster, words, variables = commands.serve(address, models, options, watch)
-        jobs.dispatch(cluster, "serve", words, detach=detach, as_json=False, variables=variables)
+        remote.dispatch(cluster, "serve", words, detach=detach, as_json=False, variables=variables)
         return
     with suppress(KeyboardInterrupt), serving(models, host, port, capacity) as server:
         result(False, None, f"Serving {', '.join(server.names)} at {server.url}")

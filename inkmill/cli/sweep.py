@@ -3,10 +3,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from inkmill.cli import jobs
+from inkmill.cli import remote
 from inkmill.cli.evaluate import Art, Images, Photos
-from inkmill.cli.jobs import Address, Detach, Storage
 from inkmill.cli.output import AsJson, complain, result
+from inkmill.cli.remote import Address, Detach, Storage
 
 
 def sweep(
@@ -34,7 +34,7 @@ def sweep(
     from inkmill.sweeps import run
     from inkmill.sweeps.file import read
 
-    jobs.place_work(address, root, detach)
+    remote.place_work(address, root, detach)
     options = {"photos": photos, "art": art, "images": images, "minutes": minutes, "steps": steps}
     given = [*(overrides or ()), *(f"{key}={value}" for key, value in options.items() if value is not None)]
     plan = read(transfer.cached(place(file)), given)
@@ -50,7 +50,7 @@ def sweep(
 
         with display() as watch:
             cluster, words, variables = commands.sweep(address, name, plan, resume, watch)
-        jobs.dispatch(cluster, f"sweep {name}", words, detach=detach, as_json=as_json, variables=variables)
+        remote.dispatch(cluster, f"sweep {name}", words, detach=detach, as_json=as_json, variables=variables)
         return
     with display() as watch:
         outcome = run.sweep(name, plan, resume, watch)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from inkmill.cli import jobs
-from inkmill.cli.jobs import Address, Detach, Storage
+from inkmill.cli import remote
 from inkmill.cli.output import AsJson, result
+from inkmill.cli.remote import Address, Detach, Storage
 from inkmill.hardware import WAIT_SECONDS, parse_range
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ def _train(data: IllustratorData | CharacterData, asked: dict[str, Any], next_co
     name, as_json = asked["name"], asked["as_json"]
     layers = gather(data.kind, asked["preset"], asked["config"] and Path(asked["config"]), asked["overrides"] or ())
     layers[-1] |= {key: asked[key] for key in ("minutes", "steps") if asked[key] is not None}
-    jobs.place_work(asked["address"], asked["root"], asked["detach"])
+    remote.place_work(asked["address"], asked["root"], asked["detach"])
     each = {key: asked[key] for key in ("cpus", "gpus", "accelerator")}
     resources = Resources(workers=parse_range("--workers", asked["workers"]), wait_seconds=asked["wait"], **each)
     request = Request(name, data, layers, resources, asked["resume"], init=asked.get("init"))
@@ -119,7 +119,7 @@ def _train(data: IllustratorData | CharacterData, asked: dict[str, Any], next_co
 
         with display() as watch:
             cluster, words, variables = commands.train(asked["address"], request, asked["preset"], watch)
-        jobs.dispatch(cluster, f"train {name}", words, detach=asked["detach"], as_json=as_json, variables=variables)
+        remote.dispatch(cluster, f"train {name}", words, detach=asked["detach"], as_json=as_json, variables=variables)
         return
     with display() as watch:
         outcome = train(request, watch)

@@ -4,10 +4,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from functools import cache, lru_cache
 from itertools import accumulate
+from typing import Annotated
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
+from pydantic import Field
 
 from inkmill import storage, transfer
 from inkmill.errors import InkmillError
@@ -17,7 +19,8 @@ PICTURES_PER_PART = 256
 _SCHEMA = pa.schema([("mode", pa.string()), ("width", pa.int32()), ("height", pa.int32()), ("pixels", pa.binary())])
 _OPTIONS = {"compression": "zstd", "use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
 
-type Parts = Mapping[str, int]  # How many pictures each file has, in order.
+# How many pictures each file has, in order.
+type Parts = Mapping[Annotated[str, Field(pattern=r"^pixels-\w+\.parquet$")], int]
 
 
 def damaged(folder: Place, reason: object) -> InkmillError:

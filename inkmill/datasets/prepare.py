@@ -20,7 +20,7 @@ from inkmill.errors import InkmillError
 from inkmill.events import Watcher, unwatched
 from inkmill.files import files_under
 from inkmill.locks import locked
-from inkmill.places import Place
+from inkmill.places import Place, lies_in
 
 DEFAULT_SIZE = 256
 _OUR_FILE = re.compile(r"(pixels|rows|index)-[0-9a-f]{24}\.parquet")
@@ -45,7 +45,7 @@ def require_apart(source: Place, target: Place) -> None:
     sources.require_source(source)
     if dataset.is_dataset(source):
         raise InkmillError(f"{source} is a prepared data set already; give it to `inkmill train` as it is")
-    if f"{target.resolve().as_uri()}/".startswith(f"{source.resolve().as_uri()}/"):
+    if lies_in(target, source):
         raise InkmillError(f"{target} lies inside {source}; put the data set outside the pictures' folder")
 
 
