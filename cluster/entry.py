@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from cluster import local
-from inkmill import launch, pretrained, storage
+from inkmill import heap, launch, pretrained, storage
 from inkmill.errors import InkmillError, explained
 from inkmill.events import Event
 from inkmill.hardware import Hardware, node_of
@@ -74,6 +74,7 @@ def hardware() -> Hardware:
 @contextmanager
 def driver(on_stop: Callable[[], object], settings: Mapping[str, str] = {}) -> Iterator[Driver]:
     """`settings` are variables for this process and every worker. `on_stop` is called in another thread."""
+    heap.collect_seldom()
     scratch, channel = Path.cwd(), int(os.environ[launch.CHANNEL_VARIABLE])
     os.set_inheritable(channel, False)
     if launch.in_job():  # Ray stops a job by signalling all its processes, and ours must outlast the saving.

@@ -1,10 +1,13 @@
-"""Tuning glibc's allocator in a process of our own. None of it is for a user's process."""
+"""Tuning the allocator and the collector in a process of our own. None of it is for a user's process."""
 
+import atexit
 import ctypes
+import gc
 import platform
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def dedicate_process() -> None:
@@ -12,6 +15,12 @@ def dedicate_process() -> None:
     if _GLIBC:
         _GLIBC.mallopt(_M_MMAP_MAX, 0)
         _GLIBC.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def collect_seldom() -> None:
+    """Loading PyTorch or MLflow makes a million objects, and searching them for cycles takes a fifth of that time."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def give_back() -> None:

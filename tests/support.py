@@ -97,7 +97,7 @@ def psnr(a, b):
 
 def run(*arguments, before=(), **options):
     return subprocess.run(
-        [*before, INKMILL, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
+        [*map(str, before), INKMILL, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
     )
 
 
@@ -132,11 +132,11 @@ def address(process):
     return line.split()[-1]
 
 
-def wait_for(condition, seconds=180):
+def wait_for(condition, seconds=180, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(pause)
     return found
 
 

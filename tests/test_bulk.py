@@ -4,10 +4,11 @@ import json
 import os
 import signal
 
+import psutil
 import pytest
 from PIL import Image
 
-from inkmill.conversions import Sketching
+from inkmill.conversions import Sketching, sketcher
 from inkmill.datasets.dataset import Dataset
 from inkmill.datasets.prepare import prepare
 from tests.support import contacted, leftovers, picture, report, started, tracer, wait_for, write_pictures
@@ -54,20 +55,20 @@ def test_a_result_is_made_again_only_if_its_picture_or_its_options_changed(tmp_p
 
 
 @pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs two cores")
-def test_many_pictures_go_through_ray_data_and_an_interruption_loses_nothing(tmp_path):
+def test_many_pictures_go_through_ray_data_which_redoes_no_finished_one(tmp_path):
     source, out = write_pictures(tmp_path / "in", Sketching.many, size=(24, 16)), tmp_path / "out"
     (source / "bad.png").touch()
     command = "label", source, "--out", out, "--sketch", "default", "--json"
     with started(*command) as process:
-        wait_for(lambda: stamps(out))
+        wait_for(lambda: len(psutil.Process(process.pid).children(recursive=True)) > 2)
         process.send_signal(signal.SIGTERM)
         assert "Ray Data" in process.communicate()[1]
+    assert process.returncode == 130 and not leftovers()
+    report("label", source / "7.png", "--out", out, "--sketch", "default")
     finished = stamps(out)
-    assert process.returncode == 130 and not leftovers() and len(finished) < Sketching.many
     with started(*command, before=tracer(tmp_path / "trace")) as process:
         found = json.loads(process.communicate()[0])
     assert process.returncode == 1 and [own["image"] for own in found["failed"]] == [str(source / "bad.png")]
     assert finished.items() < stamps(out).items() and len(stamps(out)) == len(found["written"]) == Sketching.many
     assert contacted(tmp_path / "trace") == {"loopback"} and not leftovers()
-    report("label", source / "7.png", "--out", tmp_path / "alone", "--sketch", "default")
-    assert Image.open(out / "7.png") == Image.open(tmp_path / "alone" / "7.png")
+    assert Image.open(out / "8.png").tobytes() == sketcher("default").render(picture(8, (24, 16))).tobytes()

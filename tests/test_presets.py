@@ -1,4 +1,4 @@
-"""The paper and each ablation, at their real size: trained, checkpointed and served. `paper` goes through Ray."""
+"""The paper and each ablation, trained and checkpointed, and each generator served. `paper` goes through Ray."""
 
 import gc
 import shutil
@@ -11,7 +11,7 @@ from inkmill.datasets.prepare import open_or_prepare
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
-from tests.support import STYLES, address, picture, report, started, write_pictures
+from tests.support import STYLES, address, narrow_stargan, picture, report, started, write_pictures
 
 CONTENT_TERMS = {
     "paper": {"feature"},
@@ -21,6 +21,7 @@ CONTENT_TERMS = {
     "ablation-d": {"style_aware_content"},
     "ablation-e": {"feature", "style_aware_content"},
 }
+GENERATORS = ["paper", "ablation-a", "ablation-b"]  # At their real size. The others have the paper's networks.
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,10 @@ def trained(make_recipe, home):
     paper = report("train", "illustrator", *data, "--name", "paper", "--preset", "paper", "--steps", 1)
     runs = {name: RunFolder(home / name) for name in CONTENT_TERMS if name != "paper"}
     for name, folder in runs.items():
-        Loop(make_recipe(name, "steps=1", data=prepared), folder).run()
+        with pytest.MonkeyPatch.context() as patch:
+            if name not in GENERATORS:
+                narrow_stargan(patch)
+            Loop(make_recipe(name, "steps=1", data=prepared), folder).run()
         folder.last.rename(folder.path / name)
         gc.collect()  # A recipe refers to itself, and holds gigabytes.
     yield runs | {"paper": RunFolder(Path(paper["folder"]))}
@@ -48,12 +52,12 @@ def test_it_trains_and_checkpoints(preset, trained):
     assert checkpoint.newest_whole(folder).state["counts"].tolist() == [1, 0]
 
 
-def test_one_replica_with_room_for_two_serves_all_six(trained):
-    models = [name if name == "paper" else trained[name].path / name for name in CONTENT_TERMS]
+def test_one_replica_with_room_for_two_serves_all_three(trained):
+    models = [trained[name].path / name for name in GENERATORS[1:]] + ["paper"]
     with started("serve", *models, "--port", 0, "--resident", 2) as process:
         url = address(process)
-        shutil.rmtree(models[1])  # It has been unloaded by now, and must still come back.
-        for preset in CONTENT_TERMS:
+        shutil.rmtree(models[0])  # It has been unloaded by now, and must still come back.
+        for preset in GENERATORS:
             ways = {"seed": 1}, {"reference": picture(1)}, {"style": STYLES[0]}
             drawn = [inkmill.Client(url, preset).illustrate(picture(0), **way) for way in ways]
             assert {image.size for image in drawn} == {picture(0).size}

@@ -77,6 +77,7 @@ def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
                 more = ["--steps", "3"] * (words[1] in ("train", "sweep")) + ["--workers", "2"] * (
                     words[2] == "illustrator"
                 )
+                more += ["--preset", "smoke"] * (words[1] == "train")  # The demo trains the default ones.
                 subprocess.run(words + more, check=True, **where)
         assert httpx.get(f"http://127.0.0.1:{port}/studio/main.js").status_code == 200
         for block in re.findall(r"```python\n(.*?)```", README, re.S):

@@ -38,7 +38,7 @@ def statuses(run_id):
 
 def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_nothing(command, home):
     space = f"search:\n  weights.content: {{grid: [{PLANTED}, {WILD}, 0.2]}}"
-    sweep = command("été", f"steps: 60\npatience_steps: 2\ncpus: {os.process_cpu_count()}\n{space}")
+    sweep = command("été", f"steps: 40\npatience_steps: 2\ncpus: {os.process_cpu_count()}\n{space}")
     folder = SweepFolder(home / "sweeps" / "été" / "1")
     with started(*sweep, "--json") as process:
         wait_for(lambda: events(folder.trial(1).run(0), "start"))
@@ -46,13 +46,13 @@ def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_no
         first = json.loads(process.communicate()[0])
     assert process.returncode == 130 and not leftovers() and (first["complete"], first["version"]) == (False, None)
     assert "incomplete" in folder.report.read_text() and statuses(first["run_id"]) == ["KILLED", "FINISHED", "KILLED"]
-    assert "--resume" in refusal(*sweep) and "steps=60 (now 9)" in refusal(*sweep, "--resume", "--steps", 9)
+    assert "--resume" in refusal(*sweep) and "steps=40 (now 9)" in refusal(*sweep, "--resume", "--steps", 9)
 
     second = report(*sweep, "--resume")
     assert not leftovers()
     trials = second["trials"]
     assert [trial["status"] for trial in trials[:3]] == ["finished", "stopped", "diverged"] and trials[3]["score"] > 0
-    assert events(folder.trial(1).run(0), "end")[-1]["step"] < 60 and second["winner"] in (0, 3)
+    assert events(folder.trial(1).run(0), "end")[-1]["step"] < 40 and second["winner"] in (0, 3)
     assert trials[0]["score"] == first["trials"][0]["score"] and len(events(folder.trial(0).run(0), "start")) == 1
     assert statuses(first["run_id"])[:4] == ["FINISHED", "FINISHED", "KILLED", "FAILED"] and len(trials) == 4
     assert Path(second["report"]).read_text().count("data:image/jpeg") == 4

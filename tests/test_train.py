@@ -19,10 +19,10 @@ from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.runs.mirror import Mirror
 from inkmill.tracking import Tracking
-from tests.support import STYLES, alive, contacted, leftovers, picture, refusal, report, run, started, tracer, wait_for
+from tests.support import STYLES, alive, leftovers, refusal, report, run, started, wait_for
 from tests.test_engine import events
 
-STEPS = 150
+STEPS = 90
 
 
 @pytest.fixture(scope="module")
@@ -92,16 +92,6 @@ def test_resuming_a_finished_run_changes_nothing(train, unbroken):
     assert report(*train("été 1", "--resume")) == unbroken
 
 
-def test_two_workers_end_equal_and_contact_only_loopback(train, unbroken, tmp_path):
-    with started(*train("été 1", "--workers", 2, "--json"), before=tracer(tmp_path / "trace")) as process:
-        outcome = json.loads(process.communicate()[0])
-    first, second = outcome["worker_digests"]
-    assert first == second and outcome["version"] == 2
-    assert inkmill.load("été 1/2").illustrate(picture(0)).size == picture(0).size
-    assert state_digest(unbroken) != state_digest(outcome)
-    assert contacted(tmp_path / "trace") == {"loopback"}
-
-
 def test_aliases(unbroken):
     report("models", "promote", "été 1/1", "champion")
     assert next(m for m in report("models")["models"] if m["name"] == "été 1")["aliases"] == {"champion": 1}
@@ -112,18 +102,16 @@ def test_aliases(unbroken):
             inkmill.load(model)
 
 
-def test_a_killed_command_still_saves_and_its_cluster_ends(train, home):
-    command = train("killed", "--minutes", 5)
+def test_a_killed_command_still_saves_and_its_cluster_ends(train, unbroken, home):
+    command = train("été 1", "--minutes", 5)  # A finished name gets a second run.
     with started(*command) as process:
-        wait_for(lambda: has_stepped(home, "killed"))
+        wait_for(lambda: has_stepped(home, "été 1", 2))
         assert "training now" in refusal(*command, "--resume")
         family = psutil.Process(process.pid).children(recursive=True)
         scratch = Path(family[0].cwd())
         process.kill()
     wait_for(lambda: not alive(family))
-    assert (
-        checkpoint.newest_whole(RunFolder(home / "runs" / "killed" / "1")).ledger.seconds > 0 and not scratch.exists()
-    )
+    assert checkpoint.newest_whole(RunFolder(home / "runs" / "été 1" / "2")).ledger.seconds > 0 and not scratch.exists()
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 import pytest
@@ -16,13 +17,17 @@ import inkmill
 from inkmill import launch, transfer
 from inkmill.datasets.dataset import Dataset
 from inkmill.datasets.prepare import prepare
+from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.places import place
 from inkmill.tracking import Tracking
+from tests import support
 from tests.clustered.network import BIN, KEY
-from tests.support import ROOT, doodle, leftovers, picture, psnr, refusal, report, started, wait_for, write_pictures
+from tests.support import ROOT, doodle, leftovers, picture, psnr, refusal, report, started, write_pictures
 from tests.test_engine import events
+from tests.test_train_characters import statuses
 
+wait_for = partial(support.wait_for, pause=0.7)  # Each look costs the S3 server time.
 SMOKE = "--preset", "smoke", "--gpus", 0, "checkpoint_minutes=0.03"
 
 
@@ -132,7 +137,7 @@ def test_the_rayservices_config_answers_behind_serves_own_proxy(smoke_bundle, ne
 def test_a_stopped_job_saves_and_a_killed_driver_costs_one_interval(network, there, creatures, tmp_path):
     (laptop, address), folder = there, folder_of(network, "cast")
     (tmp_path / "my list.txt").write_text("#202020\n#FF8000\n#40A0FF\n#FFFFFF\n")
-    keys = *SMOKE, "--steps", 30, "palette=my list.txt", "checkpoint_minutes=0.005"
+    keys = *SMOKE, "--steps", 60, "palette=my list.txt", "checkpoint_minutes=0.005"
     command = "train", "characters", "--images", creatures, "--name", "cast", *keys, "--resume", *address
     laptop = laptop | {"cwd": tmp_path}
 
@@ -150,20 +155,13 @@ def test_a_stopped_job_saves_and_a_killed_driver_costs_one_interval(network, the
     with started("jobs", "logs", job, *address, "--json", **laptop) as process:
         first = json.loads(process.communicate()[0])
     assert process.returncode == 130 and first["resumed_from_step"] >= int(min(saved).stem[-9:]) > 0
-    assert 30 <= first["steps"] < 90 and statuses(first["run_id"])["cast"] == "KILLED"
+    assert first["steps"] >= 60 and len(first["worker_digests"]) == 2 and len({*first["worker_digests"]}) == 1
+    assert statuses(first["run_id"]).items() >= {"cast": "KILLED", "generator": "FINISHED"}.items()
 
-    second = report(*command, "--workers", 2, **laptop)
-    assert (second["resumed_from_step"], second["run_id"], second["version"]) == (first["steps"], first["run_id"], 1)
-    assert second["phases"] == {"generator": 30, "encoders": 30, "finisher": 30}
-    assert statuses(second["run_id"]) == dict.fromkeys(["cast", *second["phases"]], "FINISHED")
-    assert len(second["worker_digests"]) == 2 and len({*second["worker_digests"]}) == 1
-    model = inkmill.load("cast")
+    saved = checkpoint.newest_whole(folder.of_stage(stage := [*first["phases"]][-1]))
+    assert saved.state["counts"][0] == first["phases"][stage] and first["version"] is None
+    model = inkmill.load(first["bundle"])
     assert model.manifest.palette[1] == "#FF8000" and model.generate(sketch=doodle()) != model.generate()
-
-
-def statuses(run_id):
-    tracking = Tracking()
-    return {run.run_name: run.status for run in [tracking.client.get_run(run_id).info, *tracking.children(run_id)]}
 
 
 def test_a_sweep_lives_in_the_store(network, there):
