@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from inkmill.pipelines.illustrate import Illustrator
 
 _CHUNK = 32
-_NOTE = "Inkmill"
+_NOTE = b"inKM"  # A private chunk, which by its letters' case an editor drops when it changes the picture.
 
 type Space = Literal["rgb", "hsv", "oklab"]
 type Item = tuple[int, Place, str]  # Its number, the picture, and the result's name.
@@ -54,15 +54,16 @@ class Conversion(bulk.Work[Item, Outcome]):
                     report((number, None))
 
     def _convert(self, file: Path, target: Place) -> None:
-        with suppress(FileNotFoundError, PermissionError, Image.UnidentifiedImageError):
-            if Image.open(io.BytesIO(target.read_bytes()), formats=["PNG"]).info.get(_NOTE) == self._origin(file):
+        with suppress(OSError):  # There is no such result yet, or it is something else.
+            former: Any = Image.open(io.BytesIO(target.read_bytes()), formats=["PNG"])
+            if (_NOTE, self._origin(file)) in former.private_chunks:
                 return
         picture, notes = self.make(file), PngInfo()
-        notes.add_text(_NOTE, self._origin(file))
+        notes.add(_NOTE, self._origin(file))
         storage.write(target, images.to_png(picture, notes))
 
-    def _origin(self, file: Path) -> str:
-        return transfer.key(__version__, self.identity(), transfer.content_hash(file))
+    def _origin(self, file: Path) -> bytes:
+        return transfer.key(__version__, self.identity(), transfer.content_hash(file)).encode()
 
 
 @cache

@@ -37,7 +37,7 @@ def versions(smoke_bundle, tmp_path_factory):
     os.truncate(folders["3"] / bundle.WEIGHTS, 1000)
     smoke.model.generator.stem.conv.weight.fill_(3e38)
     bundle.write(folders["4"], smoke.model, {}, styles=smoke.styles)
-    run = tracking.start_run("book", {}, {})
+    run = tracking.open_run(None, "book", {}, {})
     for number, folder in folders.items():
         tracking.register(run, "book", folder, int(number))
     promote("1")
