@@ -1,6 +1,5 @@
 """What one worker's step costs, counted and timed on this machine, for each stage of each preset."""
 
-import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -50,9 +49,12 @@ class _Operations(TorchDispatchMode):
     """PyTorch's own counter also tracks modules, which fails in a gradient penalty."""
 
     flop = operators = 0
+    seconds = 0.0
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        began = time.thread_time()
         result = operator(*args, **(kwargs or {}))
+        self.seconds += time.thread_time() - began
         self.operators += not operator.is_view
         if formula := flop_registry.get(operator.overloadpacket):
             self.flop += formula(*args, **(kwargs or {}), out_val=result)
@@ -66,9 +68,9 @@ def trainers(kind: Kind, preset: str, keys: list[str], scratch: Path) -> Iterato
     former = None
     for stage in settings.stages:
         recipe = recipes.build(settings, recipes.Materials(data, find_vgg()), Compute.choose(), stage, former)
-        with torch.no_grad():
-            recipe.export(copy.deepcopy(recipe.model), former := scratch / f"{preset}-{stage}", {})
         yield stage, Trainer(recipe, _Counting())
+        with torch.no_grad():
+            recipe.export(recipe.model, former := scratch / f"{preset}-{stage}", {})
 
 
 def cost(trainer: Trainer) -> Cost:
@@ -81,9 +83,9 @@ def cost(trainer: Trainer) -> Cost:
         totals += share * torch.tensor(
             [counted.flop / COUNTED_BATCH / 1e9, counted.operators, sum(sizes) / 1e6, len(sizes)]
         )
-    trainer.recipe.compute = Compute(torch.device("meta"), torch.float32)  # What a GPU would do is left out.
-    trainer.recipe.batch(0, range(1))
-    began = time.perf_counter()
-    trainer.recipe.batch(0, range(64))
+    began = time.thread_time()
+    with _Operations() as counted:
+        trainer.recipe.batch(0, range(64))
+    reading = time.thread_time() - began - counted.seconds  # A GPU would do the operators.
     gflop, operators, megabytes, exchanges = totals.tolist()
-    return Cost(gflop, operators, megabytes, exchanges, 1000 * (time.perf_counter() - began) / 64)
+    return Cost(gflop, operators, megabytes, exchanges, 1000 * reading / 64)
