@@ -38,6 +38,7 @@ class Run:
             "--gpus=0",
             f"--workers={workers}",
             f"batch={batch}",
+            "small_steps=0",
             "assess_steps=9999",
         )
         words = [sys.executable, "-m", "inkmill", "train", "illustrator", *data, *options, "--minutes=60"]
@@ -75,7 +76,7 @@ def workers(scratch: Path, batches: list[str]) -> dict[int, object]:
     """The default illustrator. Two runs of half the batch, which exchange nothing, show what the machine allows."""
     material.write(scratch, material.PHOTOS)
     found: dict[int, object] = {}
-    for batch in map(int, batches or ["4", "16"]):
+    for batch in map(int, batches or ["2", "16"]):
         with ExitStack() as stack:
             one, two, *apart = (Run(scratch, stack, *own) for own in [(1, batch), (2, batch), *[(1, batch // 2)] * 2])
             rounds = [(step_seconds(one), step_seconds(two), step_seconds(*apart)) for _ in range(ROUNDS)]

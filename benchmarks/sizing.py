@@ -19,7 +19,7 @@ DOLLARS_AN_HOUR = 3
 COUNTS = (1, 2, 4, 8, 16, 32, 64)
 # Each with the batches to estimate, and its micro-batch.
 WORKS: list[tuple[Kind, str, list[str], tuple[int, ...], int]] = [
-    ("illustrator", "default", [], (4,), 16),
+    ("illustrator", "default", ["small_steps=0"], (2,), 16),
     ("illustrator", "paper", [], (1, 64), 16),
     ("characters", "default", [], (8,), 16),
     ("characters", "paper", ["label=colors"], (16, 64), 4),

@@ -29,7 +29,12 @@ _SETTINGS = {
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": "20",  # To place workers for which we have already found room.
 }
-_PASSED_ON = (storage.ROOT_VARIABLE, pretrained.VGG_VARIABLE, pretrained.INCEPTION_VARIABLE)
+_PASSED_ON = (
+    storage.ROOT_VARIABLE,
+    pretrained.VGG_VARIABLE,
+    pretrained.INCEPTION_VARIABLE,
+    pretrained.EFFICIENTNET_VARIABLE,
+)
 
 
 @dataclass(frozen=True)

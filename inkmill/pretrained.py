@@ -1,6 +1,7 @@
 """Finding pretrained weights. There is never a random stand-in."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -12,6 +13,7 @@ from inkmill.places import Place, Remote, place
 FILE = "model.safetensors"
 VGG, VGG_VARIABLE = "timm/vgg16.tv_in1k", "INKMILL_VGG"
 INCEPTION, INCEPTION_VARIABLE = "timm/inception_v3.tv_in1k", "INKMILL_INCEPTION"
+EFFICIENTNET, EFFICIENTNET_VARIABLE = "timm/efficientnet_b0.ra_in1k", "INKMILL_EFFICIENTNET"
 # torchvision's index of each VGG16 conv, with its widths.
 VGG_CONVS = {0: (3, 64), 2: (64, 64), 5: (64, 128), 7: (128, 128), 10: (128, 256), 12: (256, 256), 14: (256, 256)}
 VGG_CONVS |= {17: (256, 512)} | dict.fromkeys((19, 21, 24, 26, 28), (512, 512))
@@ -30,15 +32,28 @@ def find_vgg(name: str | None = None) -> Path:
 
 
 def find_inception() -> Path:
-    file = _find("Inception v3", INCEPTION, INCEPTION_VARIABLE)
-    if not file.is_file():
-        raise InkmillError(f"{file} does not exist; {mend(INCEPTION, INCEPTION_VARIABLE)}")
+    return _existing("Inception v3", INCEPTION, INCEPTION_VARIABLE)
+
+
+def find_efficientnet() -> Path:
+    return _existing("EfficientNet-B0", EFFICIENTNET, EFFICIENTNET_VARIABLE)
+
+
+def _existing(title: str, default: str, variable: str) -> Path:
+    if not (file := _find(title, default, variable)).is_file():
+        raise InkmillError(f"{file} does not exist; {mend(default, variable)}")
     return file
 
 
-def variables(*, vgg: bool, inception: bool, for_cluster: bool) -> dict[str, str]:
+def for_training(recipes: Collection[str], *, vgg: bool = True, for_cluster: bool) -> dict[str, str]:
+    return variables(vgg=vgg, inception=True, efficientnet="quick" in recipes, for_cluster=for_cluster)
+
+
+def variables(*, vgg: bool, inception: bool, efficientnet: bool = False, for_cluster: bool) -> dict[str, str]:
     """Where Ray's workers find these weights. They have no hub, and on a cluster they have other disks."""
     found: dict[str, Place] = {INCEPTION_VARIABLE: find_inception()} if inception else {}
+    if efficientnet:
+        found[EFFICIENTNET_VARIABLE] = find_efficientnet()
     if vgg:
         found[VGG_VARIABLE] = file = find_vgg()
         if for_cluster and transfer.is_private(file):

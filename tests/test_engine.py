@@ -27,7 +27,11 @@ def after(steps):
     return lambda: next(calls) >= steps
 
 
-@pytest.mark.parametrize("settings", [("smoke", "steps=6"), ("ablation-e", "steps=3", "size=64")], ids=lambda s: s[0])
+@pytest.mark.parametrize(
+    "settings",
+    [("smoke", "steps=6", "size=64", "crop=64", "small_steps=3"), ("ablation-e", "steps=3", "size=64")],
+    ids=lambda s: s[0],
+)
 def test_a_resumed_run_is_bit_for_bit_the_unbroken_one(settings, make_recipe, tmp_path, monkeypatch):
     narrow_stargan(monkeypatch)
     whole, folder = Loop(make_recipe(*settings), RunFolder(tmp_path / "a")), RunFolder(tmp_path / "b")

@@ -3,17 +3,23 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from safetensors.torch import load_file
-from torchvision.models import vgg16
+from torchvision.models import efficientnet_b0, vgg16
+from torchvision.transforms import Normalize
 
 import inkmill
+from inkmill import config, recipes, tensors
 from inkmill.datasets.prepare import prepare
+from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.errors import InkmillError
+from inkmill.losses.perceptual import fourier_distance
+from inkmill.networks.efficientnet import EfficientNet
 from inkmill.networks.vgg import Vgg
-from inkmill.pretrained import find_vgg
+from inkmill.pretrained import find_efficientnet, find_vgg
+from inkmill.runs import init
 from tests.support import narrow_stargan, picture, psnr, write_pictures
 
 
@@ -91,6 +97,49 @@ def test_the_quick_recipe_learns_each_artists_paper(make_recipe, datasets, tmp_p
         for style in ({"style": artist}, {"reference": tmp_path / "art" / artist / "0.png"}):
             means = model.illustrate(picture(77), **style).resize((1, 1)).getpixel((0, 0))
             assert means[channel] > means[1 - channel] + 60
+
+
+def test_efficientnet_is_torchvisions():
+    state, theirs = load_file(find_efficientnet()), efficientnet_b0().features[:7].eval()
+    parts = ["conv_stem", "bn1"]
+    for stage, blocks in enumerate(theirs[1:]):
+        layers = ["conv_pw", "bn1", "conv_dw", "bn2", "se.conv_reduce", "se.conv_expand", "conv_pwl", "bn3"]
+        layers = layers if stage else ["conv_dw", "bn1", *layers[4:6], "conv_pw", "bn2"]
+        parts += [f"blocks.{stage}.{number}.{layer}" for number in range(len(blocks)) for layer in layers]
+    for part, layer in zip(parts, [own for own in theirs.modules() if hasattr(own, "weight")], strict=True):
+        layer.load_state_dict({name: state[f"{part}.{name}"] for name in layer.state_dict()})
+    pictures = tensors.from_pictures([picture(0), picture(1)], torch.device("cpu"))
+    normal = Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])((pictures + 1) / 2)
+    torch.testing.assert_close(
+        EfficientNet(find_efficientnet())(pictures).stages[-1], theirs(normal), atol=2e-3, rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize("settings", [("smoke",), ("ablation-c", "size=64")], ids=lambda s: s[0])
+def test_the_fourier_term_is_a_choice_in_both_recipes(settings, make_recipe, monkeypatch):
+    narrow_stargan(monkeypatch)
+    terms = Trainer(make_recipe(*settings, "weights.fourier=1"), Team()).step()
+    assert min(value for name, value in terms.items() if name.endswith("/fourier")) > 0
+    wave = torch.cos(torch.arange(8) * torch.pi / 2).expand(1, 1, 8, 8)  # One frequency, of 8×5, at a height of 4.
+    assert fourier_distance(wave, 0 * wave).item() == pytest.approx(4 / 40, abs=1e-5)
+
+
+def test_training_starts_at_half_the_size(make_recipe):
+    recipe = make_recipe("smoke", "size=96", "crop=80", "small_steps=2")
+    assert [recipe.batch(step, range(1)).photo.shape[2] for step in range(4)] == [40, 40, 80, 80]
+
+
+def test_init_hands_the_generator_on_to_a_new_artist(smoke_bundle, datasets, vgg, tmp_path):
+    art = prepare(write_pictures(tmp_path / "art" / "newcomer", 3, first_seed=900).parent, tmp_path / "set")
+    keys = config.resolve(
+        "illustrator", init.reshaped({}, init.shape_keys(smoke_bundle, "illustrator"), []), {"seed": 1}
+    )
+    materials = recipes.Materials((datasets[0].folder, art.folder), vgg, smoke_bundle)
+    model, before = recipes.build(keys, materials, Compute.choose("cpu")).model, inkmill.load(smoke_bundle).model
+    assert tensors.digest(model.generator.state_dict()) == tensors.digest(before.generator.state_dict())
+    assert torch.equal(model.space.projection, before.space.projection) and len(model.named_styles) == 1
+    with pytest.raises(InkmillError, match="give a character model"):
+        init.shape_keys(smoke_bundle, "characters")
 
 
 def test_pretrained_weights_come_from_a_folder_or_not_at_all(vgg, tmp_path):

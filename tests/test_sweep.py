@@ -37,7 +37,7 @@ def statuses(run_id):
 
 
 def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_nothing(command, home):
-    space = f"search:\n  weights.content: {{grid: [{PLANTED}, {WILD}, 0.2]}}"
+    space = f"search:\n  weights.content: {{grid: [{PLANTED}, {WILD}, 9]}}"
     sweep = command("été", f"steps: 40\npatience_steps: 2\ncpus: {os.process_cpu_count()}\n{space}")
     folder = SweepFolder(home / "sweeps" / "été" / "1")
     with started(*sweep, "--json") as process:
@@ -59,12 +59,12 @@ def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_no
 
     winner = inkmill.load("été").manifest.provenance["config"]
     longer = report(*shlex.split(second["command"])[1:], "--dry-run")["config"]
-    assert winner["weights.content"] == longer["weights.content"] == [0.3, 0.2][second["winner"] > 0]
+    assert winner["weights.content"] == longer["weights.content"] == [10, 9][second["winner"] > 0]
     assert report(*sweep, "--resume") == second
 
 
 def test_nested_trials_free_their_workers_when_stopped_and_go_on_when_killed(command, home):
-    space = f"search:\n  weights.content: {{grid: [{PLANTED}, 0.2]}}"
+    space = f"search:\n  weights.content: {{grid: [{PLANTED}, 9]}}"
     folder = SweepFolder(home / "sweeps" / "nested" / "1")
     with started(*command("nested", f"steps: 40\nworkers: 2\ncheckpoint_minutes: 0.01\n{space}"), "--json") as process:
         wait_for(lambda: folder.trial(2).run(0).checkpoints(), 300)

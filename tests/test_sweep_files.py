@@ -76,8 +76,8 @@ def test_a_file_as_people_type_it(typed, read, tmp_path, monkeypatch):
         ("search:\n  width: {grid: [8]}\n  width: {grid: [16]}", "searched twice"),
         ("search:\n  workers: {grid: [1, 2]}", "cannot be searched"),
         ("search: &a\n  b: *a", "does not say how"),
-        ("trials: 2\nsearch:\n  width: {grid: [8, 16]}", "give 3 or more"),
-        ("workers: 8\nsearch:\n  width: {grid: [8]}", "cannot share batch=4"),
+        ("trials: 2\nsearch:\n  width: {grid: [8, 24]}", "give 3 or more"),
+        ("workers: 8\nsearch:\n  width: {grid: [8]}", "cannot share batch=2"),
         ("images: .\nsearch:\n  width: {grid: [8]}", "does not use images"),
         ("", "nothing to search"),
     ],
@@ -112,7 +112,7 @@ def test_each_ready_made_sweep_gives_different_valid_trials(name, tmp_path, monk
 
 
 @settings(max_examples=8)
-@given(st.sets(st.sampled_from([8, 16, 24, 32]), min_size=1), st.integers(2, 3), st.integers(6, 14))
+@given(st.sets(st.sampled_from([8, 24, 32, 40]), min_size=1), st.integers(2, 3), st.integers(6, 14))
 def test_every_point_is_new_and_inside_the_space_and_the_grid_is_covered(read, widths, most, trials):
     space = f"trials: {trials}\nsearch:\n  width: {{grid: {sorted(widths)}}}\n  batch: {{range: [1, {most}]}}"
     found = [trial.point for trial in searched(read(HEAD + space), lambda keys: keys.batch)[1:]]
@@ -122,14 +122,17 @@ def test_every_point_is_new_and_inside_the_space_and_the_grid_is_covered(read, w
 
 def test_the_search_closes_in_and_knows_which_key_mattered(read):
     plan = read(HEAD + "trials: 30\nsearch:\n  weights.content: {log: [0.01, 100]}\n  weights.colour: {range: [0, 5]}")
-    trials = searched(plan, lambda keys: -abs(math.log(keys.weights.content / 7)))
-    assert sorted(trial.score for trial in trials[15:])[7] > -1  # At random, it would be about −2.3.
+    late = []
+    for best in (0.03, 0.1, 0.25, 0.6, 2, 7, 20, 60):
+        trials = searched(plan, lambda keys, best=best: -abs(math.log(keys.weights.content / best)))
+        late.append(sorted(trial.score for trial in trials[15:])[7])
+    assert sum(late) / len(late) > -1  # At random, it would be below −2.3.
     assert study.importances(plan, sorted(trials, key=lambda trial: -trial.score))["weights.content"] > 0.6
 
 
 def test_concurrency_follows_the_machine(read):
     def shared(machine, *overrides):
-        allotment, at_once = read(HEAD + "search:\n  width: {grid: [8]}", *overrides).share_out(machine)
+        allotment, at_once = read(HEAD + "batch: 4\nsearch:\n  width: {grid: [8]}", *overrides).share_out(machine)
         return allotment.each, at_once
 
     cpu, gpu, empty = Hardware((Node(2),)), Hardware((Node(16, 2),)), Hardware((Node(0),), clustered=True)

@@ -18,6 +18,7 @@ app = Typer(help="Train a model on Ray Train, track it in MLflow and register it
 
 Name = Annotated[str, Option(help="The name of the run and of the registered model.")]
 Overrides = Annotated[list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Config keys.")]
+Init = Annotated[str | None, Option(metavar="MODEL", help="Start from this model's weights.")]
 ConfigFile = Annotated[Path | None, Option(help="A YAML file of config keys.")]
 Minutes = Annotated[float | None, Option(help="Training time, summed over resumes. The default is 10.")]
 Workers = Annotated[
@@ -40,6 +41,7 @@ def illustrator(
     art: Annotated[str, Option(metavar="DATA", help="Illustrations, with a subfolder for each artist.")],
     name: Name,
     overrides: Overrides = None,
+    init: Init = None,
     preset: Annotated[str | None, Option(help="default, smoke, paper, or ablation-a to ablation-e.")] = None,
     config: ConfigFile = None,
     minutes: Minutes = None,
@@ -72,7 +74,7 @@ def characters(
     sketches: Annotated[str | None, Option(metavar="DIR", help="Your own sketches, named as their pictures.")] = None,
     colors: Annotated[str | None, Option(metavar="DIR", help="Your own colour maps, likewise.")] = None,
     unlabelled: Annotated[str | None, Option(metavar="DATA", help="More pictures, which get no label.")] = None,
-    init: Annotated[str | None, Option(metavar="MODEL", help="Start from this model's weights.")] = None,
+    init: Init = None,
     preset: Annotated[str | None, Option(help="default, smoke or paper.")] = None,
     config: ConfigFile = None,
     minutes: Minutes = None,
@@ -109,7 +111,7 @@ def _train(data: IllustratorData | CharacterData, asked: dict[str, Any], next_co
     remote.place_work(asked["address"], asked["root"], asked["detach"])
     each = {key: asked[key] for key in ("cpus", "gpus", "accelerator")}
     resources = Resources(workers=parse_range("--workers", asked["workers"]), wait_seconds=asked["wait"], **each)
-    request = Request(name, data, layers, resources, asked["resume"], init=asked.get("init"))
+    request = Request(name, data, layers, resources, asked["resume"], init=asked["init"])
     if asked["dry_run"]:
         keys = settle(request).config.flat()
         result(as_json, {"name": name, "config": keys}, *(f"{key}: {value}" for key, value in keys.items()))

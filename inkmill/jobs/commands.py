@@ -15,6 +15,7 @@ from inkmill.jobs.cluster import Cluster
 from inkmill.locate import locate, require_name
 from inkmill.located import require_bundle
 from inkmill.places import Place, Remote, place
+from inkmill.recipes.configs import RECIPES
 from inkmill.runs.data import LABELS, relocated
 from inkmill.runs.train import Request, settle
 from inkmill.sweeps.plan import Plan, Settings
@@ -42,7 +43,8 @@ def train(address: str, request: Request, preset: str | None, watch: Watcher) ->
     }
     keys = [f"{key}={value}" for key, value in config.merged(*given).items()]
     words = ["train", request.data.kind, *_words(options), *["--resume"] * request.resume, *keys]
-    return cluster, words, pretrained.variables(vgg=settled.config.needs_vgg, inception=True, for_cluster=True)
+    weights = pretrained.for_training([settled.config.recipe], vgg=settled.config.needs_vgg, for_cluster=True)
+    return cluster, words, weights
 
 
 def sweep(address: str, name: str, plan: Plan, resume: bool, watch: Watcher) -> Command:
@@ -60,7 +62,7 @@ def sweep(address: str, name: str, plan: Plan, resume: bool, watch: Watcher) -> 
     file = storage.root() / "tasks" / f"{transfer.key(content)}.yaml"
     storage.write(file, yaml.safe_dump(content, sort_keys=False).encode())
     words = ["sweep", str(file), f"--name={name}", *["--resume"] * resume]
-    return cluster, words, pretrained.variables(vgg=True, inception=True, for_cluster=True)
+    return cluster, words, pretrained.for_training(RECIPES[plan.train], for_cluster=True)
 
 
 def serve(address: str, models: Sequence[str], options: Mapping[str, object], watch: Watcher) -> Command:

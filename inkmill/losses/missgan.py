@@ -9,6 +9,7 @@ from torch import Tensor
 
 from inkmill.losses import adversarial
 from inkmill.losses.penalised_critic import logits_and_r1
+from inkmill.losses.perceptual import fourier_distance
 from inkmill.networks.illustrators import MissGanModel
 from inkmill.networks.stargan import Reader
 from inkmill.networks.vgg import Vgg
@@ -81,5 +82,7 @@ class Objective:
         if self.vgg:  # Equation 1.
             if batch.source_features is None:
                 batch.source_features = self.vgg.relu2_2(batch.source)
-            terms["feature"] = F.l1_loss(self.vgg.relu2_2(fake), batch.source_features)
+            terms["feature"] = F.l1_loss(features := self.vgg.relu2_2(fake), batch.source_features)
+            if weights.fourier:
+                terms["fourier"] = fourier_distance(features, batch.source_features)
         return terms

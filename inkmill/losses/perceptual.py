@@ -1,4 +1,4 @@
-"""LPIPS (Zhang et al. 2018), with the channel weights that ship in the `lpips` package.
+"""Distances between features. LPIPS (Zhang et al. 2018) has the channel weights that ship in the `lpips` package.
 
 The package's own module cannot load them under today's PyTorch, and recomputes the target's features at every call.
 `tests/test_character_networks.py` holds this one to its values.
@@ -13,6 +13,11 @@ from torch import Tensor, nn
 from inkmill.foreign import torch_file
 from inkmill.networks.vgg import Vgg
 from inkmill.pretrained import VGG_CONVS
+
+
+def fourier_distance(ours: Tensor, theirs: Tensor) -> Tensor:
+    """A feature loss in the Fourier domain, which MISS GAN's authors propose: L1 between the two spectra."""
+    return torch.fft.rfft2((ours - theirs).float(), norm="ortho").abs().mean()
 
 
 class Lpips(nn.Module):

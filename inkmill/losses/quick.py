@@ -8,21 +8,41 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from inkmill.losses import adversarial
+from inkmill.losses.connoisseur import Connoisseur
+from inkmill.losses.perceptual import fourier_distance
+from inkmill.networks import feature_critic
 from inkmill.networks.feature_critic import FeatureCritic
 from inkmill.networks.filters import blur
 from inkmill.networks.illustrators import QuickModel
-from inkmill.networks.style_space import moments
+from inkmill.recipes.configs import QuickWeights
 
-_PHOTO_CONTRAST = 0.45  # Takes a photo of even exposure to about a picture's range.
+_CONTENT_STAGES = (4, 5)
+_LEAK = 0.1
+_EDGE = 12  # A step of the photo of one over this is an edge.
+
+
+@dataclass(frozen=True)
+class Glance:
+    """A slight cut and zoom before the frozen network, so that no pattern on its grid can fool it."""
+
+    rows: slice
+    columns: slice
+    side: int
+
+    def __call__(self, picture: Tensor) -> Tensor:
+        return F.interpolate(picture[..., self.rows, self.columns], (self.side, self.side), mode="bilinear")
 
 
 @dataclass
 class Batch:
-    photo: Tensor  # Patches of photos of even exposure.
+    photo: Tensor  # Patches of photos.
+    exposed: Tensor  # The same, of even exposure.
     art: Tensor  # A patch of the picture that each style code describes.
     artist: Tensor
+    named: Tensor  # Whether the code is the artist's mean instead.
     style: Tensor
-    # The generator's update leaves these for the critic's, which so needs no pass through VGG16 of its own.
+    glance: Glance
+    # The generator's update leaves these for the critic's, which so needs no pass through the frozen network.
     real: list[Tensor] = field(default_factory=list)
     fake: list[Tensor] = field(default_factory=list)
 
@@ -31,11 +51,19 @@ def _mean(terms: Iterable[Tensor]) -> Tensor:
     return torch.stack(list(terms)).mean()
 
 
-def structure(picture: Tensor) -> Tensor:
-    """Light and dark against their surroundings, at even contrast: the scene, without its tones."""
-    grey = F.avg_pool2d(picture.mean(1, keepdim=True), 2)
-    relief = grey - blur(grey, 2)
-    return relief * (blur(relief.square(), 2) + 0.003).rsqrt()
+def layout_distance(ours: Tensor, theirs: Tensor) -> Tensor:
+    """Of what sets each place apart from the rest of its picture, which a change of style leaves alone."""
+    ours, theirs = (own - own.mean((2, 3), keepdim=True) for own in (ours, theirs))
+    return 1 - F.cosine_similarity(ours, theirs, eps=1e-3).mean()
+
+
+def roughness(drawn: Tensor, photo: Tensor) -> Tensor:
+    """Steps between neighbours where the photo has no edge."""
+    smooth = blur(photo, 0.7)
+    return _mean(
+        (drawn.diff(dim=axis).abs() * (-_EDGE * smooth.diff(dim=axis).abs().mean(1, keepdim=True)).exp()).mean()
+        for axis in (2, 3)
+    )
 
 
 def colour_drift(drawn: Tensor, wash: Tensor) -> Tensor:
@@ -48,21 +76,34 @@ def colour_drift(drawn: Tensor, wash: Tensor) -> Tensor:
 class Objective:
     model: QuickModel
     critic: FeatureCritic
+    connoisseur: Connoisseur
+    weights: QuickWeights
 
     def generator(self, batch: Batch) -> dict[str, Tensor]:
-        raw, wash = self.model.paint(batch.photo, batch.style)
-        drawn = raw + (raw.clamp(-1, 1) - raw).detach()  # Clamped, with the gradient passed straight through.
-        fake = self.model.space.levels(drawn)
-        batch.real, batch.fake = self.model.space.levels(batch.art), [level.detach() for level in fake]
-        return {
+        raw, wash = self.model.paint(batch.exposed, batch.style)
+        # Clamped, with a little of the gradient let through. All of it could outweigh `range`, and run away.
+        drawn = raw.clamp(-1, 1) + _LEAK * ((beyond := raw - raw.clamp(-1, 1)) - beyond.detach())
+        judge = self.connoisseur
+        ours, art, photo = (judge.view(own, batch.glance) for own in (drawn, batch.art, batch.photo))
+        fake, batch.real = (
+            [picture / judge.contrast, *(view.stages[stage] for stage in feature_critic.STAGES)]
+            for picture, view in ((drawn, ours), (batch.art, art))
+        )
+        batch.fake = [level.detach() for level in fake]
+        pairs = [(ours.stages[stage], photo.stages[stage]) for stage in _CONTENT_STAGES]
+        gap = ours.manner - torch.where(batch.named[:, None], judge.manners[batch.artist], art.manner)
+        terms = {
             "adversarial": _mean(map(adversarial.as_real, self.critic(fake, batch.artist, batch.style))),
-            "statistics": _mean(
-                F.l1_loss(moments(a), moments(b)) for a, b in zip(fake[1:], batch.real[1:], strict=True)
-            ),
-            "content": F.mse_loss(structure(drawn), structure(_PHOTO_CONTRAST * batch.photo)),
+            "statistics": gap.abs().mean(),
+            "content": _mean(layout_distance(*pair) for pair in pairs),
+            "subject": 1 - F.cosine_similarity(ours.subject - judge.drift(batch.artist), photo.subject).mean(),
+            "flatness": roughness(drawn, batch.exposed),
             "colour": colour_drift(drawn, wash),
-            "range": (raw.abs() - 1).relu().mean(),
+            "range": beyond.abs().mean(),
         }
+        if self.weights.fourier:
+            terms["fourier"] = _mean(fourier_distance(*pair) for pair in pairs)
+        return terms
 
     def criticise(self, batch: Batch) -> dict[str, Tensor]:
         both = [torch.cat(pair) for pair in zip(batch.real, batch.fake, strict=True)]

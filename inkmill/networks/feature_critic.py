@@ -1,9 +1,13 @@
-"""The quick recipe's critic: small patch critics on the pixels and on frozen VGG16 features."""
+"""The quick recipe's critic: small patch critics on the pixels and on a frozen network's features."""
 
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from inkmill.networks.efficientnet import STAGE_WIDTHS
 from inkmill.networks.layers import SLOPE
-from inkmill.networks.style_space import LEVEL_WIDTHS, StyleSpace
+from inkmill.networks.style_space import StyleSpace
+
+STAGES = (1, 2, 4)  # Of EfficientNet.
 
 
 class PatchCritic(nn.Module):
@@ -14,7 +18,7 @@ class PatchCritic(nn.Module):
         super().__init__()
         self.body = nn.Sequential()
         for width_out, kernel, stride in layers:
-            self.body.extend([nn.Conv2d(width, width_out, kernel, stride), nn.LeakyReLU(SLOPE, inplace=True)])
+            self.body.extend([_Valid(width, width_out, kernel, stride), nn.LeakyReLU(SLOPE, inplace=True)])
             width = width_out
         self.artist = nn.Embedding(artists, width)
         self.style = nn.Linear(StyleSpace.WIDTH, width)
@@ -27,19 +31,27 @@ class PatchCritic(nn.Module):
         return (self.body(level) * direction[..., None, None]).sum(1)
 
 
+class _Valid(nn.Conv2d):
+    """It pads only a level that is smaller than its kernel, as the deep ones of a small patch are."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        lack = self.kernel_size[0] - x.shape[2]
+        return super().forward(F.pad(x, (0, lack, 0, lack)) if lack > 0 else x)
+
+
 class FeatureCritic(nn.Module):
     def __init__(self, artists: int, width: int) -> None:
         super().__init__()
-        pixels, first, second, third = LEVEL_WIDTHS
+        fine, middle, deep = (STAGE_WIDTHS[stage] for stage in STAGES)
         self.critics = nn.ModuleList(
             [
-                PatchCritic(artists, pixels, (width, 4, 2), (2 * width, 4, 2), (3 * width, 3, 1)),
-                PatchCritic(artists, first, (2 * width, 1, 1), (2 * width, 4, 2)),
-                PatchCritic(artists, second, (2 * width, 1, 1), (4 * width, 3, 1)),
-                PatchCritic(artists, third, (4 * width, 1, 1), (4 * width, 4, 2)),
+                PatchCritic(artists, 3, (width, 4, 2), (2 * width, 4, 2), (3 * width, 3, 1)),
+                PatchCritic(artists, fine, (2 * width, 4, 2), (4 * width, 3, 1)),
+                PatchCritic(artists, middle, (4 * width, 3, 1), (4 * width, 4, 2)),
+                PatchCritic(artists, deep, (4 * width, 3, 1), (4 * width, 1, 1)),
             ]
         )
 
     def forward(self, levels: list[Tensor], artist: Tensor, style: Tensor) -> list[Tensor]:
-        """A map of logits for each of `StyleSpace.levels`."""
+        """A map of logits for the pixels, and for each of `STAGES`."""
         return [critic(level, artist, style) for critic, level in zip(self.critics, levels, strict=True)]

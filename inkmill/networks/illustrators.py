@@ -14,6 +14,7 @@ from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import MissGanGenerator
 
 MOST_DEFAULT_DETAIL = 768  # Keeps the widest generator, with a 12-megapixel photo, well within 2 GB.
+_CRISPNESS = 5
 
 
 class MissGanArchitecture(BaseModel, frozen=True, extra="forbid"):
@@ -95,24 +96,37 @@ class QuickModel(IllustratorModel):
     stride = painter.STRIDE
     reference_size = StyleSpace.REFERENCE_SIZE
     style_spreads: Tensor  # For each artist, a square root of the covariance of the pictures' codes.
+    pots: Tensor  # The photos' typical colours, in standard form.
 
     def __init__(self, architecture: QuickArchitecture, artists: int) -> None:
         super().__init__()
         self.architecture = architecture
-        self.working_range = (architecture.size // 2, min(3 * architecture.size, MOST_DEFAULT_DETAIL))
+        self.working_range = (architecture.size, min(4 * architecture.size, MOST_DEFAULT_DETAIL))
         self.space = StyleSpace()
         self.generator = painter.Painter(architecture.width, StyleSpace.WIDTH)
         self.register_buffer("named_styles", torch.zeros(artists, StyleSpace.WIDTH))
         self.register_buffer("style_spreads", torch.zeros(artists, StyleSpace.WIDTH, StyleSpace.WIDTH))
+        self.register_buffer("pots", torch.zeros(painter.POTS, 3))
 
     def draw(self, photo: Tensor, style: Tensor) -> Tensor:
         return self.paint(filters.even_exposure(photo, photo), style)[0].clamp(-1, 1)
 
     def paint(self, photo: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
-        """From a photo of even exposure: the picture before clamping, and the wash beneath it."""
+        """From a photo of even exposure: the picture before clamping, and a wash of the photo's own colours.
+
+        Each pixel is filled from the pots that are nearest its colour, so that fills are flat and their edges crisp.
+        """
         flat = filters.flatten(photo)
-        wash = palette.wash(flat, self.space.palette_of(style))
-        return wash + self.generator(filters.cues(photo, flat), style), wash
+        marks, leanings, tints = self.generator(filters.cues(photo, flat), style)
+        with torch.autocast(photo.device.type, enabled=False):
+            colours, art = palette.standard(flat), self.space.palette_of(style)
+            nearness = _CRISPNESS * (2 * colours @ self.pots.T - self.pots.square().sum(1))
+            shares = (nearness + leanings.permute(0, 2, 3, 1).flatten(1, 2)).softmax(2)
+            fills, wash = (
+                own.unflatten(1, photo.shape[2:]).permute(0, 3, 1, 2)
+                for own in (shares @ (palette.moved(self.pots, art) + tints), palette.moved(colours, art))
+            )
+        return fills + marks, wash
 
     def style_of_reference(self, reference: Tensor, domain: int = 0) -> Tensor:
         return self.space(reference)

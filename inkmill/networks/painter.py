@@ -10,6 +10,7 @@ from inkmill.networks import filters
 from inkmill.networks.layers import SLOPE, lrelu_
 
 STRIDE = 8
+POTS = 16  # Flat colours.
 _STEERING_WIDTH = 64
 # Far above the usual 1e-5, so that a clear sky stays clear instead of having its noise raised to full contrast.
 _QUIET_VARIANCE = 0.01
@@ -35,11 +36,15 @@ class Stroke(nn.Module):
 
 
 class Painter(nn.Module):
-    """From a photo's cues, what to add to its wash. The output is linear, since a tanh saturates on white paper."""
+    """From a photo's cues: marks to add, a leaning of each pixel to each pot, and a tint for each pot's colour.
+
+    The marks are linear, since a tanh saturates on white paper. The leanings are bounded, so that a pixel can go only
+    to a pot near its own colour: free, they paint blots in clear skies.
+    """
 
     def __init__(self, width: int, style_width: int) -> None:
         super().__init__()
-        widths = (max(8, width // 12 * 8), 2 * width, 4 * width, 4 * width)
+        widths = (width, 2 * width, 3 * width, 6 * width)
         self.steering = nn.Sequential(
             nn.Linear(style_width, _STEERING_WIDTH),
             nn.LeakyReLU(SLOPE),
@@ -51,10 +56,13 @@ class Painter(nn.Module):
         self.middle = nn.ModuleList(Stroke(widths[-1], widths[-1]) for _ in range(2))
         self.narrow = nn.ModuleList(Stroke(coarse, fine) for coarse, fine in pairwise(widths[::-1]))
         self.up = nn.ModuleList(Stroke(fine, fine) for fine in widths[-2::-1])
-        self.to_rgb = nn.Conv2d(widths[0], 3, 3, padding=1, padding_mode="replicate")
-        nn.init.normal_(self.to_rgb.weight, std=0.015)
+        self.head = nn.Conv2d(widths[0], 3 + POTS, 3, padding=1, padding_mode="replicate")
+        self.tint = nn.Linear(_STEERING_WIDTH, 3 * POTS)
+        nn.init.normal_(self.head.weight, std=0.015)
+        for own in self.tint.parameters():
+            nn.init.zeros_(own)
 
-    def forward(self, cues: Tensor, style: Tensor) -> Tensor:
+    def forward(self, cues: Tensor, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         steering = self.steering(style)
         x, skips = self.stem(cues, steering), []
         for stroke in self.down:
@@ -64,4 +72,5 @@ class Painter(nn.Module):
             x = x + stroke(x, steering)
         for narrow, stroke in zip(self.narrow, self.up, strict=True):
             x = stroke(F.interpolate(narrow(x, steering), scale_factor=2, mode="bilinear") + skips.pop(), steering)
-        return self.to_rgb(x).float()
+        marks, leanings = self.head(x).float().split([3, POTS], dim=1)
+        return 0.7 * marks, 2 * leanings.tanh(), self.tint(steering).float().unflatten(1, (POTS, 3))

@@ -25,7 +25,6 @@ class StyleSpace(nn.Module):
     REFERENCE_SIZE = 64
     centre: Tensor
     projection: Tensor
-    units: Tensor  # The art's typical deviation at each level.
     palette_map: Tensor  # From a code, with a 1 after it, to the palette of art that has it.
 
     def __init__(self) -> None:
@@ -33,12 +32,7 @@ class StyleSpace(nn.Module):
         self.vgg = Vgg()
         self.register_buffer("centre", torch.zeros(2 * sum(LEVEL_WIDTHS)))
         self.register_buffer("projection", torch.zeros(2 * sum(LEVEL_WIDTHS), self.WIDTH))
-        self.register_buffer("units", torch.ones(len(LEVEL_WIDTHS)))
         self.register_buffer("palette_map", torch.zeros(self.WIDTH + 1, palette.NUMBERS))
-
-    def levels(self, picture: Tensor) -> list[Tensor]:
-        """The pixels and the features, each level in units of the art's own deviation there."""
-        return [level / unit for level, unit in zip([picture, *self.vgg.pyramid(picture)], self.units, strict=True)]
 
     def describe(self, picture: Tensor) -> Tensor:
         # Always float32: a code is a small difference of large means, and must not move with the precision.
@@ -56,17 +50,15 @@ class StyleSpace(nn.Module):
         with torch.autocast(style.device.type, enabled=False):
             return F.pad(style, (0, 1), value=1) @ self.palette_map
 
-    def fit(self, descriptions: Tensor, palettes: Tensor) -> None:
-        self._fit_projection(descriptions)
+    def fit_palettes(self, descriptions: Tensor, palettes: Tensor) -> None:
         codes, mean = self.project(descriptions), palettes.mean(0, keepdim=True)
         ridge = codes.T @ codes + 0.1 * torch.eye(self.WIDTH, device=codes.device)
         self.palette_map.copy_(torch.cat([torch.linalg.solve(ridge, codes.T @ (palettes - mean)), mean]))
 
-    def _fit_projection(self, descriptions: Tensor) -> None:
+    def fit_projection(self, descriptions: Tensor) -> None:
         """Principal directions, with every level given the same say, and codes of about unit size."""
         self.centre.copy_(descriptions.mean(0))
         levels = descriptions.split([2 * width for width in LEVEL_WIDTHS], dim=1)
-        self.units.copy_(torch.stack([level.chunk(2, dim=1)[1].mean() for level in levels]).clamp(min=0.1))
         # The floor keeps a set of one picture, or of near copies, from magnifying noise.
         spreads = [level.var(0, correction=0).sum().sqrt().maximum(0.05 * level.mean(0).norm()) for level in levels]
         say = torch.cat([(1 / spread).expand(level.shape[1]) for spread, level in zip(spreads, levels, strict=True)])

@@ -12,6 +12,9 @@ from inkmill.networks.convolve import conv3x3
 from inkmill.networks.layers import channels_last
 from inkmill.pretrained import VGG_CONVS
 
+# ImageNet's mean and deviation, for pictures in −1 to 1.
+IMAGENET = 2 * torch.tensor([[0.485 - 0.5, 0.456 - 0.5, 0.406 - 0.5], [0.229, 0.224, 0.225]])[..., None, None]
+
 
 class Vgg(nn.Module):
     mean: Tensor
@@ -22,9 +25,8 @@ class Vgg(nn.Module):
         super().__init__()
         convs = {str(index): nn.Conv2d(*widths, 3, padding=1) for index, widths in VGG_CONVS.items() if index <= last}
         self.features = nn.ModuleDict(convs).requires_grad_(False)
-        # ImageNet's statistics, for pictures in −1 to 1.
-        self.register_buffer("mean", 2 * torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1) - 1)
-        self.register_buffer("deviation", 2 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+        for name, values in zip(("mean", "deviation"), IMAGENET, strict=True):
+            self.register_buffer(name, torch.tensor(values.tolist()))
 
     def fill(self, file: Path | None) -> Self:
         if file is None:

@@ -19,7 +19,7 @@ class Materials:
 
     data: tuple[Place, ...]  # An illustrator's prepared photos and art, or a character model's cast.
     vgg: Place | None = None  # Its weights, where the config needs them.
-    init: Place | None = None  # A character model's bundle, to start from.
+    init: Place | None = None  # A bundle to start from.
 
 
 def build(
@@ -39,8 +39,8 @@ def build(
 
             photos, art = map(Dataset, materials.data)
             if config.recipe == "missgan":
-                return MissGanRecipe(config, photos, art, vgg, compute)
-            return QuickRecipe(config, photos, art, vgg, compute)
+                return MissGanRecipe(config, photos, art, vgg, init, compute)
+            return QuickRecipe(config, photos, art, vgg, init, compute)
 
         from inkmill.datasets.cast import Cast
         from inkmill.recipes.characters import draft, encoders, finisher, generator

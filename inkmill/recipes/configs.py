@@ -2,7 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from inkmill.engine.config import EngineConfig, Settings
 
@@ -40,6 +48,7 @@ class MissGanWeights(Settings):
     cycle: NonNegativeFloat = 1
     feature: NonNegativeFloat = 1
     style_aware_content: NonNegativeFloat = 0
+    fourier: NonNegativeFloat = 0  # Not the paper's, but its future work.
 
 
 class MissGanConfig(_RecipeConfig):
@@ -56,34 +65,43 @@ class MissGanConfig(_RecipeConfig):
 
     @property
     def needs_vgg(self) -> bool:
-        return self.weights.feature > 0
+        return self.weights.feature > 0 or self.weights.fourier > 0
 
 
 class QuickWeights(Settings):
     adversarial: NonNegativeFloat = 1
-    statistics: NonNegativeFloat = 0.8
-    content: NonNegativeFloat = 0.3
-    colour: NonNegativeFloat = 2.5
+    statistics: NonNegativeFloat = 18
+    content: NonNegativeFloat = 10
+    subject: NonNegativeFloat = 6
+    fourier: NonNegativeFloat = 0
+    flatness: NonNegativeFloat = 3
+    colour: NonNegativeFloat = 6
     range: NonNegativeFloat = 2
 
 
 class QuickConfig(_RecipeConfig):
     recipe: Literal["quick"] = "quick"
     minutes: PositiveFloat | None = 10
-    batch: PositiveInt = 4
-    size: Annotated[int, Field(ge=32, le=512)] = 192  # The shorter side that pictures are scaled to.
-    crop: Annotated[int, Field(ge=32, multiple_of=8)] = 64
-    width: Annotated[int, Field(ge=8, le=256, multiple_of=8)] = 24
-    learning_rate: PositiveFloat = 1e-3
+    batch: PositiveInt = 2
+    size: Annotated[int, Field(ge=32, le=512)] = 128  # The shorter side that pictures are scaled to.
+    crop: Annotated[int, Field(ge=32, multiple_of=8)] | None = None
+    small_steps: NonNegativeInt = 1000  # At the start, at half the size.
+    width: Annotated[int, Field(ge=8, le=256, multiple_of=8)] = 16
+    learning_rate: PositiveFloat = 2e-3
     critic_learning_rate: PositiveFloat = 1e-3
     ema_decay: Decay = 0.995
     weights: QuickWeights = QuickWeights()
 
     @model_validator(mode="after")
     def _crop_fits(self) -> Self:
-        if self.crop > self.size:
+        if self.side > self.size:
             raise ValueError(f"crop={self.crop} is larger than size={self.size}; lower crop or raise size")
         return self
+
+    @property
+    def side(self) -> int:
+        """Of a training patch. Asked of a bare patch of sky, an artist's whole range would come out as blots."""
+        return self.crop or self.size // 8 * 8
 
     @property
     def needs_vgg(self) -> bool:

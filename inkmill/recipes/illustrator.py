@@ -1,6 +1,7 @@
 """What the illustrator's recipes share: data, assessment and export."""
 
 from abc import abstractmethod
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -24,6 +25,12 @@ class IllustratorRecipe[Batch, Model: IllustratorModel](ExaminedRecipe[Batch, Mo
     @abstractmethod
     def artist_style(self, model: Model, artist: int) -> Tensor:
         """The code that the artist's name stands for, 1×`style_width`."""
+
+    @staticmethod
+    def inherit(model: Model, init: Path, *parts: str) -> None:
+        """These parts of another model of the same shapes."""
+        state = bundle.read(init, IllustratorModel)[1].state_dict()
+        model.load_state_dict({name: own for name, own in state.items() if name.split(".")[0] in parts}, strict=False)
 
     def squares(self, dataset: Dataset, indices: list[int], side: int) -> Tensor:
         return tensors.from_pictures([images.square(dataset[index], side) for index in indices], self.compute.device)

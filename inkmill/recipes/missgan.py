@@ -28,7 +28,13 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
     config: MissGanConfig
 
     def __init__(
-        self, config: MissGanConfig, photos: Dataset, art: Dataset, vgg: Path | None, compute: Compute
+        self,
+        config: MissGanConfig,
+        photos: Dataset,
+        art: Dataset,
+        vgg: Path | None,
+        init: Path | None,
+        compute: Compute,
     ) -> None:
         super().__init__(photos, art, compute)
         self.config = config
@@ -42,6 +48,8 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
         for network in (model, critic):
             he_init(network)
             compute.place(network)
+        if init:
+            self.inherit(model, init, "generator", "mapping", "style_encoder")
         self.networks = {
             "generator": model.generator,
             "mapping": model.mapping,

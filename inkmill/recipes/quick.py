@@ -1,4 +1,4 @@
-"""The default illustrator: small networks on small patches, so that minutes on a CPU are enough."""
+"""The default illustrator: small networks on small pictures, so that minutes on a CPU are enough."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -13,16 +13,20 @@ from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
 from inkmill.engine.recipe import Phase
-from inkmill.losses.quick import Batch, Objective
+from inkmill.losses.connoisseur import Connoisseur
+from inkmill.losses.quick import Batch, Glance, Objective
 from inkmill.networks import filters, palette
+from inkmill.networks.efficientnet import EfficientNet
 from inkmill.networks.feature_critic import FeatureCritic
 from inkmill.networks.illustrators import QuickArchitecture, QuickModel
 from inkmill.networks.style_space import StyleSpace
+from inkmill.pretrained import find_efficientnet
 from inkmill.recipes.configs import QuickConfig
 from inkmill.recipes.illustrator import IllustratorRecipe
 
 FITTED_PICTURES = 280  # The style space is fitted to about so many, shared equally among the artists.
-NAMED_SHARE = 0.4  # Of samples, which train an artist's mean code instead of one picture's.
+FITTED_PHOTOS = 64
+NAMED_SHARE = 0.7  # Of samples, which train an artist's mean code instead of one picture's.
 STYLE_NOISE = 0.1
 PAGE_MARGIN = 0.08  # Patches keep off a page's edges, which are mostly bare paper and frames.
 
@@ -44,58 +48,88 @@ def _describer(folder: Path, digest: str, vgg: Path | None, compute: Compute) ->
 class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
     config: QuickConfig
 
-    def __init__(self, config: QuickConfig, photos: Dataset, art: Dataset, vgg: Path | None, compute: Compute) -> None:
+    def __init__(
+        self, config: QuickConfig, photos: Dataset, art: Dataset, vgg: Path | None, init: Path | None, compute: Compute
+    ) -> None:
         super().__init__(photos, art, compute)
         self.config = config
         model = QuickModel(QuickArchitecture(size=config.size, width=config.width), len(art.styles))
         model.space.vgg.fill(vgg)
-        self.model, critic = compute.place(model), compute.place(FeatureCritic(len(art.styles), config.width))
+        if init:
+            self.inherit(model, init, "generator", "space", "pots")
+        self.model, critic = compute.place(model), compute.place(FeatureCritic(len(art.styles), 3 * config.width // 2))
         self._description = _describer(art.folder, art.manifest.digest, vgg, compute)
-        self._fit_styles()
+        self._small_steps = 0 if init else config.small_steps
+        connoisseur = self._fit(afresh=not init)
         self.networks = {"generator": model.generator, "critic": critic}
         rates = {"generator": config.learning_rate, "critic": config.critic_learning_rate}
         self.optimizers = {
             name: torch.optim.Adam(network.parameters(), rates[name], betas=(0.5, 0.99), fused=True)
             for name, network in self.networks.items()
         }
-        objective = Objective(model, critic)
+        objective = Objective(model, critic, connoisseur, config.weights)
         self.phases = [
             Phase("generator", ("generator",), objective.generator),
             Phase("critic", ("critic",), objective.criticise),
         ]
 
-    def _fit_styles(self) -> None:
-        model, each = self.model, max(4, FITTED_PICTURES // len(self.art.styles))
+    @torch.no_grad()
+    def _fit(self, *, afresh: bool) -> Connoisseur:
+        """A generator that is handed on keeps the codes and the pots that it has learned to read."""
+        model, config, device = self.model, self.config, self.compute.device
+        each, chance = max(4, FITTED_PICTURES // len(self.art.styles)), np.random.default_rng(0)
         chosen = [sampler.spread(own, each) for own in self.art.training]
         by_artist = [torch.stack([*map(self._description, own)]) for own in chosen]
         palettes = [palette.of(self.squares(self.art, own, model.reference_size)) for own in chosen]
-        model.space.fit(torch.cat(by_artist), torch.cat(palettes))
+        photos = sampler.spread(self.training_photos, FITTED_PHOTOS)
+        if afresh:
+            model.space.fit_projection(torch.cat(by_artist))
+            small = self.squares(self.photos, photos, 32)
+            colours = palette.standard(filters.even_exposure(small, small))
+            model.pots.copy_(palette.typical(colours.flatten(0, 1), len(model.pots)))
+        model.space.fit_palettes(torch.cat(by_artist), torch.cat(palettes))
         for artist, descriptions in enumerate(by_artist):
             codes = model.space.project(descriptions)
             variances, axes = torch.linalg.eigh(codes.T.cov(correction=0))
             model.named_styles[artist] = codes.mean(0)
             model.style_spreads[artist] = axes * variances.clamp(min=0).sqrt() @ axes.T
 
-    def batch(self, step: int, samples: range) -> Batch:
-        parts = [self._sample(sampler.stream(self.config.seed, step, sample)) for sample in samples]
-        return Batch(*(torch.cat(part) for part in zip(*parts, strict=True)))  # type: ignore[arg-type]
+        def patches(data: Dataset, indices: list[int], margin: float) -> Tensor:
+            cut = [sampler.patch(chance, data[index], config.size, config.side, margin) for index in indices]
+            return tensors.from_pictures(cut, device)
 
-    def _sample(self, chance: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        network = self.compute.place(EfficientNet(find_efficientnet()))
+        return Connoisseur(
+            network, [patches(self.art, own, PAGE_MARGIN) for own in chosen], patches(self.photos, photos, 0)
+        )
+
+    def batch(self, step: int, samples: range) -> Batch:
+        config = self.config
+        side = max(32, config.side // 16 * 8) if step < self._small_steps else config.side
+        parts = [self._sample(sampler.stream(config.seed, step, sample), side) for sample in samples]
+        chance, slack = sampler.stream(config.seed, step, config.batch), side // 12  # The whole batch shares this one.
+        rows, columns = (slice(first, first + side - slack) for first in chance.integers(slack + 1, size=2).tolist())
+        glance = Glance(rows, columns, side + 2 * slack * int(chance.integers(-1, 2)))
+        photo, exposed, art, artist, named, style = (torch.cat(part) for part in zip(*parts, strict=True))
+        return Batch(photo, exposed, art, artist, named, style, glance)
+
+    def _sample(self, chance: np.random.Generator, side: int) -> tuple[Tensor, ...]:
         """Artists come up equally often, however many pictures each has."""
-        device, size, crop = self.compute.device, self.config.size, self.config.crop
+        device, size = self.compute.device, self.config.size * side // self.config.side
         artist = int(chance.integers(len(self.art.styles)))
         index = sampler.pick(chance, self.art.training[artist])
         whole = self.photos[sampler.pick(chance, self.training_photos)]
         patches = (
-            sampler.patch(chance, whole, size, crop),
-            sampler.patch(chance, self.art[index], size, crop, PAGE_MARGIN),
+            sampler.patch(chance, whole, size, side),
+            sampler.patch(chance, self.art[index], size, side, PAGE_MARGIN),
         )
         photo, art = tensors.from_pictures(patches, device).chunk(2)
         named = chance.random() < NAMED_SHARE
         style = self.model.named_styles[artist] if named else self.model.space.project(self._description(index))
         noise = torch.from_numpy(chance.standard_normal((1, len(style)), np.float32)).to(device)
-        photo = filters.even_exposure(photo, tensors.from_pictures([whole], device))
-        return photo, art, torch.tensor([artist], device=device), style + STYLE_NOISE * noise
+        exposed = filters.even_exposure(photo, tensors.from_pictures([whole.reduce(2)], device))
+        labels = (torch.tensor([own], device=device) for own in (artist, named))
+        return photo, exposed, art, *labels, style + STYLE_NOISE * noise
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat() | {"real": 1, "fake": 1}

@@ -1,4 +1,4 @@
-"""`--init`: a run takes its networks' shapes, and their first weights, from another character model."""
+"""`--init`: a run takes its networks' shapes, and their first weights, from another model."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -9,12 +9,20 @@ from typing import Any
 from inkmill import bundle, storage
 from inkmill.errors import InkmillError
 from inkmill.networks.characters import CharacterModel
+from inkmill.networks.illustrators import IllustratorModel
 from inkmill.places import Place
-from inkmill.recipes.configs import generator_widths
+from inkmill.recipes.configs import Kind, generator_widths
 
 
-def shape_keys(folder: Path) -> dict[str, Any]:
+def shape_keys(folder: Path, kind: Kind) -> dict[str, Any]:
     """The config keys that build networks like this model's."""
+    if kind == "illustrator":
+        keys = bundle.read(folder, IllustratorModel)[1].architecture.model_dump()
+        if keys.pop("domains", 2) != 2 or (keys["size"] < 64 and keys["family"] == "missgan"):
+            raise InkmillError(
+                "no recipe trains the networks of the --init model; give one of two domains and 64 px or more"
+            )
+        return {"recipe": keys.pop("family"), **keys}
     architecture = bundle.read(folder, CharacterModel)[1].architecture
     shape, finisher = architecture.generator, architecture.finisher
     keys = {"size": architecture.size, "width": shape.widths[0], "latent": shape.latent}
@@ -35,7 +43,8 @@ def reshaped(preset: Mapping[str, Any], keys: Mapping[str, Any], given: Sequence
         if str(layer.get(key, keys[key])) != str(keys[key]):
             mend = "leave out --preset" if key == "recipe" else f"leave out {key}"
             raise InkmillError(f"the --init model has {key}={keys[key]}, not {layer[key]}; {mend}, or --init")
-    return {**(preset or {"sketch": "default"}), **keys}
+    needs = {"sketch": "default"} if keys["recipe"] == "semanticgan" else {}
+    return {**(preset or needs), **keys}
 
 
 def keep(source: Path, copy: Place) -> None:

@@ -48,7 +48,7 @@ def read(file: Path, overrides: Sequence[str] = ()) -> Plan:
     if settings.init:
         from inkmill.runs import init
 
-        inherited = init.shape_keys(locate(settings.init).folder)
+        inherited = init.shape_keys(locate(settings.init).folder, settings.train)
     plan = Plan(
         **dict(settings),
         data=_data(settings, values),

@@ -24,7 +24,9 @@ def next_point(plan: Plan, trials: list[Trial], ranking: list[Trial]) -> Point |
         return {}
     known, grid = [plan.config(trial.point) for trial in trials], plan.grid()
     grid.sort(key=lambda fixed: sum(fixed.items() <= trial.point.items() for trial in trials))
-    guided = _study(plan, ranking, TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=len(trials)))
+    # With a few dozen trials, a model of each key alone closes in sooner than a joint one.
+    sampler = TPESampler(n_startup_trials=_RANDOM_TRIALS, n_ei_candidates=64, multivariate=False, seed=len(trials))
+    guided = _study(plan, ranking, sampler)
     at_random = _study(plan, [], RandomSampler(seed=len(trials)))
     studies = [at_random] if plan.only_grid else [guided] * _GUIDED_TRIES + [at_random] * _RANDOM_TRIES
     for fixed in grid:

@@ -6,4 +6,4 @@ steps: 60
 trials: 4
 search:
   learning_rate: {log: [3e-4, 1e-2]}
-  weights.content: {log: [0.05, 2]}
+  weights.content: {log: [2, 20]}
