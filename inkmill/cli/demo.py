@@ -8,8 +8,6 @@ from inkmill.cli.output import AsJson, note, result
 NAME = "inkmill-demo"
 CHARACTERS = "inkmill-demo-characters"
 _ILLUSTRATOR_SHARE = 5 / 9
-# A critic of perfectly flat art would talk the generator out of the photos' colours.
-_KEYS = {"weights.colour": 12.0}
 _SCORING = {"assessments": 4}
 
 
@@ -31,7 +29,7 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)
     folder, first = storage.home() / "demo", minutes * _ILLUSTRATOR_SHARE
     requests = [
-        Request(NAME, IllustratorData(*material.write(folder)), [_KEYS, _SCORING | {"minutes": first}], abandon=True),
+        Request(NAME, IllustratorData(*material.write(folder)), [{}, _SCORING | {"minutes": first}], abandon=True),
         Request(
             CHARACTERS, CharacterData(cast.write(folder)), [{}, _SCORING | {"minutes": minutes - first}], abandon=True
         ),
