@@ -1,7 +1,7 @@
 PYTHON ?= python3.14
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-all lint
 
 setup: .venv/.ready
 
@@ -15,8 +15,13 @@ demo: setup
 	$(BIN)/inkmill demo $(if $(MINUTES),--minutes $(MINUTES))
 
 # Much of a test's time is one process starting, so two files run at once. Idle threads must then not spin.
+PYTEST := OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+
 test: setup
-	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+	$(PYTEST) -m 'not thorough'
+
+test-all: setup
+	$(PYTEST)
 
 lint: setup
 	$(BIN)/ruff check .

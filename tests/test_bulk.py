@@ -55,6 +55,7 @@ def test_a_result_is_made_again_only_if_its_picture_or_its_options_changed(tmp_p
 
 
 @pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs two cores")
+@pytest.mark.thorough
 def test_many_pictures_go_through_ray_data_which_redoes_no_finished_one(tmp_path):
     source, out = write_pictures(tmp_path / "in", Sketching.many, size=(24, 16)), tmp_path / "out"
     (source / "bad.png").touch()

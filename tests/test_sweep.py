@@ -80,6 +80,7 @@ def test_nested_trials_free_their_workers_when_stopped_and_go_on_when_killed(com
     assert statuses(found["run_id"])[:3] == ["FINISHED", "FINISHED", "KILLED"]
 
 
+@pytest.mark.thorough
 def test_characters_with_repeated_seeds_contact_only_loopback(tmp_path):
     data = "--images", write_creatures(tmp_path / "cast", 60)
     keys = "preset=smoke", "seeds=2", "assessments=1", "space=oklab", "palette={grid: [crayola-64]}"

@@ -115,6 +115,7 @@ def test_serve_answers_from_the_cluster_until_ctrl_c(trained, network, there):
     assert process.returncode == 130 and wait_for(lambda: not ours(network), 20)
 
 
+@pytest.mark.thorough
 def test_the_rayservices_config_answers_behind_serves_own_proxy(smoke_bundle, network, there, tmp_path):
     service = yaml.safe_load((ROOT / "cluster" / "kubernetes" / "rayservice.yaml").read_text())
     config = yaml.safe_load(service["spec"]["serveConfigV2"])
@@ -164,6 +165,7 @@ def test_a_stopped_job_saves_and_a_killed_driver_costs_one_interval(network, the
     assert model.manifest.palette[1] == "#FF8000" and model.generate(sketch=doodle()) != model.generate()
 
 
+@pytest.mark.thorough
 def test_a_sweep_lives_in_the_store(network, there):
     laptop, address = there
     found = report("sweep", "smoke", "--name", "tried", "gpus=0", "trials=2", "--steps", 5, *address, **laptop)
@@ -172,6 +174,7 @@ def test_a_sweep_lives_in_the_store(network, there):
     assert wait_for(lambda: not ours(network), 20)
 
 
+@pytest.mark.thorough
 def test_bulk_work_comes_back_to_the_laptop(network, there, smoke_bundle, tmp_path):
     (laptop, address), photos = there, write_pictures(tmp_path / "photos", 40)
     (photos / "bad.jpg").touch()
@@ -198,6 +201,7 @@ def test_a_plain_ray_job_prepares_on_ray_data_beside_the_users_own_packages(netw
     assert Dataset(target).manifest.digest == prepare(source, tmp_path / "set").manifest.digest
 
 
+@pytest.mark.thorough
 def test_what_is_missing_is_named(network, there, folders):
     laptop, address = there
     command = "train", "illustrator", "--photos", folders[0], "--art", folders[1], "--name", "lacking", *address
@@ -210,6 +214,7 @@ def test_what_is_missing_is_named(network, there, folders):
     assert "1 GPU after 1 s (--wait); the cluster has 2 cores and 0 GPUs" in refusal(*command, "--wait", 1, **laptop)
 
 
+@pytest.mark.thorough
 def test_one_node_on_this_machine_needs_no_storage_and_no_server(network, folders, monkeypatch, home):
     for host in [*network.nodes]:
         network.kill(host)
