@@ -32,7 +32,7 @@ def versions(smoke_bundle, tmp_path_factory):
     """Of `book`: two that draw, one that is damaged, and one that loads but overflows."""
     root, tracking, smoke = tmp_path_factory.mktemp("versions"), Tracking(), inkmill.load(smoke_bundle, device="cpu")
     folders = {number: shutil.copytree(smoke_bundle, root / number) for number in "1234"}
-    smoke.model.generator.to_rgb.bias += 0.5
+    smoke.model.generator.head.bias += 0.5
     bundle.write(folders["2"], smoke.model, {}, styles=smoke.styles)
     os.truncate(folders["3"] / bundle.WEIGHTS, 1000)
     smoke.model.generator.stem.conv.weight.fill_(3e38)
