@@ -63,6 +63,7 @@ def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_no
     assert report(*sweep, "--resume") == second
 
 
+@pytest.mark.thorough
 def test_nested_trials_free_their_workers_when_stopped_and_go_on_when_killed(command, home):
     space = f"search:\n  weights.content: {{grid: [{PLANTED}, 9]}}"
     folder = SweepFolder(home / "sweeps" / "nested" / "1")

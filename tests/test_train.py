@@ -102,6 +102,7 @@ def test_aliases(unbroken):
             inkmill.load(model)
 
 
+@pytest.mark.thorough
 def test_a_killed_command_still_saves_and_its_cluster_ends(train, unbroken, home):
     command = train("été 1", "--minutes", 5)  # A finished name gets a second run.
     with started(*command) as process:
