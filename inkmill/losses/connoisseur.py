@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from inkmill.networks.efficientnet import STAGE_WIDTHS, EfficientNet
+from inkmill.networks.efficientnet import STAGE_WIDTHS, EfficientNet, Sight
 from inkmill.networks.style_space import moments
 
 _AT_ONCE = 8
@@ -19,10 +19,13 @@ class View(NamedTuple):
     subject: Tensor  # The deepest stage's mean, less that of the photos.
 
 
-class Connoisseur(nn.Module):
+def _manner(pictures: Tensor, sight: Sight) -> Tensor:
+    return torch.cat([*map(moments, (pictures, *sight.textures))], dim=1)
+
+
+class Connoisseur:
     def __init__(self, network: EfficientNet, by_artist: Sequence[Tensor], photos: Tensor) -> None:
         """Each tensor holds patches like those that will be trained on."""
-        super().__init__()
         self.network, self.contrast = network, torch.cat([*by_artist]).std((2, 3)).mean().clamp(min=0.1)
         seen = [
             [torch.cat(own) for own in zip(*map(self._sums, group.split(_AT_ONCE)), strict=True)]
@@ -43,14 +46,14 @@ class Connoisseur(nn.Module):
     def _sums(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         sight = self.network(pictures)
         means, squares = (torch.cat([(own**power).mean((2, 3)) for own in sight.stages], dim=1) for power in (1, 2))
-        return torch.cat([*map(moments, (pictures, *sight.textures))], dim=1), means, squares
+        return _manner(pictures, sight), means, squares
 
     def view(self, pictures: Tensor, glance: Callable[[Tensor], Tensor]) -> View:
         sight = self.network(glance(pictures))
         stages = [
             (own - centre) / unit for own, centre, unit in zip(sight.stages, self._centres, self._units, strict=True)
         ]
-        manner = torch.cat([*map(moments, (pictures, *sight.textures))], dim=1) / self._spread
+        manner = _manner(pictures, sight) / self._spread
         return View(stages, manner, stages[-1].mean((2, 3)) - self._photos_subject)
 
     def drift(self, artist: Tensor) -> Tensor:
