@@ -46,7 +46,9 @@ def _existing(title: str, default: str, variable: str) -> Path:
 
 
 def for_training(recipes: Collection[str], *, vgg: bool = True, for_cluster: bool) -> dict[str, str]:
-    return variables(vgg=vgg, inception=True, efficientnet="quick" in recipes, for_cluster=for_cluster)
+    return variables(
+        vgg=vgg, inception=True, efficientnet=bool({"quick", "flats"} & {*recipes}), for_cluster=for_cluster
+    )
 
 
 def variables(*, vgg: bool, inception: bool, efficientnet: bool = False, for_cluster: bool) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Pictures to tensors and back, and the identity of a set of tensors."""
+"""Pictures to tensors and back, and sets of named tensors."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from inkmill import images
 
@@ -59,3 +59,12 @@ def misfit(found: Mapping[str, Tensor], wanted: Mapping[str, Tensor]) -> str | N
         if have != want:
             return f"the tensor {name} is {have}, not {want}"
     return None
+
+
+def inherit(network: nn.Module, state: Mapping[str, Tensor], prefix: str = "") -> None:
+    """Take over what fits of another model's tensors. A fourth channel, for alpha, may come or go."""
+    for name, own in network.state_dict().items():
+        given = state.get(prefix + name)
+        if given is not None and all(a == b or {a, b} == {3, 4} for a, b in zip(own.shape, given.shape, strict=True)):
+            common = tuple(slice(min(pair)) for pair in zip(own.shape, given.shape, strict=True))
+            own[common] = given[common]

@@ -77,9 +77,11 @@ def test_augmentation_follows_the_critic_and_is_capped(make_stages):
     assert seen == pytest.approx([0.25, 0.5, 0.75, 0.8, 0.8, 0.55, 0.3, 0.05, 0])
 
 
-@pytest.mark.parametrize("settings", [["smoke"], TINY_PAPER], ids=lambda settings: settings[0])
+@pytest.mark.parametrize(
+    "settings", [["smoke"], [*TINY_PAPER, "augment_target=0", "augment_images=16"]], ids=lambda settings: settings[0]
+)
 def test_a_run_resumed_in_every_stage_is_bit_for_bit_the_unbroken_one(settings, make_stages, tmp_path):
-    keys, build = make_stages(*settings, "steps=6", "augment_target=0", "augment_images=16")
+    keys, build = make_stages(*settings, "steps=6")
     whole, broken = RunFolder(tmp_path / "a"), RunFolder(tmp_path / "b")
     chain.run(keys, build, whole)
     while len(stages.completed(keys, broken)) < len(keys.stages):

@@ -70,7 +70,7 @@ def test_a_default_character_model_finishes_lines_and_flats(character_bundles, t
     exporting.export(str(character_bundles["flats"]), tmp_path / "flats.onnx")
     model, given = load(character_bundles["flats"]), {"sketch": doodle(), "colors": creature(1)}
     inputs, seeds = model.read(**given), range(5)
-    z = [np.random.RandomState(seed).standard_normal(16) for seed in seeds]
+    z = [np.random.RandomState(seed).standard_normal(40) for seed in seeds]
     ours = drawn(
         tmp_path / "flats.onnx",
         z=z,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from inkmill import InkmillError, images
 from inkmill.labels import canvas, drafts, drawings, lines, regions
@@ -101,12 +101,10 @@ def test_label_draws_black_on_white_at_the_pictures_size(tmp_path):
     assert "inkmill import" in refusal("label", tmp_path / "a.png", "--out", tmp_path, "--sketch", "photosketch")
 
 
-def test_a_draft_is_outlined_with_its_colour_step_and_without_its_dark_rim_or_specks():
-    page = Image.new("RGB", (128, 128), "white")
-    ImageDraw.Draw(page).rectangle((20, 20, 107, 107), "#e04040", "#404040", 3)
-    ImageDraw.Draw(page).rectangle((23, 64, 104, 104), "#4040e0")
-    ImageDraw.Draw(page).ellipse((3, 3, 9, 9), "black")
-    colours = np.asarray(page.filter(ImageFilter.GaussianBlur(2))) / np.float32(127.5) - 1
-    areas = regions.find(drafts.outline(colours, np.asarray(page).min(2) < 255))
-    assert areas[6, 6] == regions.OUTSIDE and areas.max() == 2 and areas[40, 64] != areas[90, 64]
-    assert not drafts.outline(colours, np.zeros((128, 128), bool)).any()
+def test_a_draft_is_outlined_between_its_colours_and_closed_at_the_edge_without_strays_or_specks():
+    classes = np.zeros((128, 128), int)
+    classes[20:, 20:108], classes[64:, 20:108], classes[3:9, 3:9], classes[40:42, 40:42] = 1, 2, 3, 4
+    strokes = drafts.outline(classes)
+    areas = regions.find(strokes)
+    assert areas[6, 6] == regions.OUTSIDE and areas.max() == 2 and 0 < areas[120, 64] != areas[40, 64] > 0
+    assert not strokes[30:50, 30:50].any() and not drafts.outline(0 * classes).any()

@@ -76,7 +76,7 @@ class Loop:
                 if ledger.seconds - saved >= 60 * self.config.checkpoint_minutes:
                     saved = ledger.seconds
                     self._save()
-            for name, value in trainer.step().items():
+            for name, value in trainer.step(self._progress()).items():
                 self._pending[name].append(value)
         digests = self.team.gather(tensors.digest(trainer.networks.state_dict()))
         if self.team.leads:

@@ -38,9 +38,14 @@ class Assessment:
     samples: Image.Image
 
 
+def cooled(progress: float) -> float:
+    """A rate that holds for the first half of the budget, and then falls to nearly nothing."""
+    return min(1, max(0.05, 2 * (1 - progress)))
+
+
 class Recipe[Batch, Model: nn.Module](ABC):
     """Networks, optimisers, data and phases. A recipe holds no state that changes, beyond its networks and
-    optimisers: schedules are functions of the step, and a sample is a function of the seed, step and its index.
+    optimisers: schedules are functions of progress, and a sample is a function of the seed, step and its index.
     """
 
     config: EngineConfig
@@ -59,6 +64,11 @@ class Recipe[Batch, Model: nn.Module](ABC):
     @abstractmethod
     def weights(self, step: int) -> Mapping[str, float]:
         """The weight of each term."""
+
+    @staticmethod
+    def rate(progress: float) -> float:
+        """The share of their learning rates that the optimisers take, when this share of the budget is spent."""
+        return 1
 
     @abstractmethod
     def ema_decay(self, step: int) -> float: ...

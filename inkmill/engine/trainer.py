@@ -28,8 +28,11 @@ class Trainer:
         pairs = zip(self.average.parameters(), recipe.model.parameters(), strict=True)
         self._averaged, self._live = map(list, zip(*(pair for pair in pairs if pair[1] in trained), strict=True))
 
-    def step(self) -> dict[str, float]:
+    def step(self, progress: float = 0) -> dict[str, float]:
         """Run the phases that are due. Returns the terms of each update that was applied, as `phase/term`."""
+        for optimizer in self.recipe.optimizers.values():
+            for group in optimizer.param_groups:
+                group["lr"] = optimizer.defaults["lr"] * self.recipe.rate(progress)
         batches = self.batches()
         figures: dict[str, float] = {}
         for phase in self.recipe.phases:

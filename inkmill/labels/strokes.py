@@ -15,9 +15,9 @@ def vary(chance: np.random.Generator, strokes: Lines, outline: Lines) -> Lines:
     if chance.random() < 0.3:
         rows, columns = np.indices(strokes.shape) + 0.5 * np.stack([_field(chance, strokes, 5) for _ in range(2)])
         strokes = lines.trace(ndimage.map_coordinates(strokes.astype(np.float32), [rows, columns], order=1), 0.25, 0.25)
-    if chance.random() < 0.25:
-        side = len(strokes)
-        strokes = lines.rescaled(lines.rescaled(strokes, (side * 2 // 3,) * 2), (side, side))
+    if chance.random() < 0.4:
+        coarse = round(len(strokes) * chance.uniform(0.45, 0.7))
+        strokes = lines.rescaled(lines.rescaled(strokes, (coarse, coarse)), strokes.shape[::-1])
     return strokes
 
 

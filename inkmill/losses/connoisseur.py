@@ -1,61 +1,70 @@
 """What a frozen network makes of the user's art and photos. It is fitted once, before the first step."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from inkmill.networks.efficientnet import STAGE_WIDTHS, EfficientNet, Sight
+from inkmill.networks.efficientnet import Sight
+from inkmill.networks.lens import LEAST_SPREAD, Lens
 from inkmill.networks.style_space import moments
 
-_AT_ONCE = 8
-_LEAST_SPREAD = 0.1  # Of a number's typical size, so that one picture, or near copies, do not magnify noise.
+_AT_ONCE = 4
+_SHRINKAGE = 0.3  # Added to each variance: there are far fewer pictures than numbers in a manner.
 
 
-class View(NamedTuple):
-    stages: list[Tensor]  # Each channel in units of its deviation over the art.
-    manner: Tensor  # Means and deviations of colours and textures, in units of their spread within one artist's work.
-    subject: Tensor  # The deepest stage's mean, less that of the photos.
+@dataclass(frozen=True)
+class Glance:
+    """A slight cut and zoom before the frozen network, so that no pattern on its grid can fool it."""
+
+    rows: slice
+    columns: slice
+    side: int
+
+    @classmethod
+    def by(cls, chance: np.random.Generator, side: int) -> Self:
+        slack = side // 12
+        rows, columns = (slice(first, first + side - slack) for first in chance.integers(slack + 1, size=2).tolist())
+        return cls(rows, columns, side + 2 * slack * int(chance.integers(-1, 2)))
+
+    def __call__(self, picture: Tensor) -> Tensor:
+        return F.interpolate(picture[..., self.rows, self.columns], (self.side, self.side), mode="bilinear")
 
 
-def _manner(pictures: Tensor, sight: Sight) -> Tensor:
+def _moments(pictures: Tensor, sight: Sight) -> Tensor:
     return torch.cat([*map(moments, (pictures, *sight.textures))], dim=1)
 
 
+def discriminants(means: Tensor, within: Tensor) -> Tensor:
+    """Fisher's: numbers×(classes−1) axes that part the classes' `means`. Along each, `within` has about unit spread."""
+    _, strengths, axes = torch.linalg.svd(within.double().cpu(), full_matrices=False)
+    gains = (strengths**2 / len(within) + _SHRINKAGE).rsqrt() - _SHRINKAGE**-0.5
+
+    def whitened(columns: Tensor) -> Tensor:
+        return columns * _SHRINKAGE**-0.5 + axes.T * gains @ (axes @ columns)
+
+    return whitened(torch.linalg.qr(whitened((means[:-1] - means[-1]).T.double().cpu())).Q).to(means)
+
+
 class Connoisseur:
-    def __init__(self, network: EfficientNet, by_artist: Sequence[Tensor], photos: Tensor) -> None:
+    def __init__(self, lens: Lens, by_artist: Sequence[Tensor], photos: Tensor) -> None:
         """Each tensor holds patches like those that will be trained on."""
-        self.network, self.contrast = network, torch.cat([*by_artist]).std((2, 3)).mean().clamp(min=0.1)
-        seen = [
-            [torch.cat(own) for own in zip(*map(self._sums, group.split(_AT_ONCE)), strict=True)]
+        self.lens, self.contrast = lens, torch.cat([*by_artist]).std((2, 3)).mean().clamp(min=0.1)
+        chance, side = np.random.default_rng(0), photos.shape[2]
+        # A glance softens a picture. Measured without one, the art would ask drawings to be harsher than itself.
+        groups = [
+            torch.cat([_moments(part, lens(Glance.by(chance, side)(part))) for part in group.split(_AT_ONCE)])
             for group in (*by_artist, photos)
         ]
-        manners, means, squares = zip(*seen, strict=True)
-        centre = torch.cat(means[:-1]).mean(0)
-        unit = (torch.cat(squares[:-1]).mean(0) - centre**2).clamp(min=0).sqrt()
-        unit = unit.maximum(_LEAST_SPREAD * unit.mean())
-        self._centres, self._units = (own[:, None, None].split(STAGE_WIDTHS) for own in (centre, unit))
-        subjects = torch.stack([((own.mean(0) - centre) / unit)[-STAGE_WIDTHS[-1] :] for own in means])
-        self._photos_subject, self._drifts = subjects[-1], (subjects[:-1] - subjects[-1]) / 2
+        within = torch.cat([own - own.mean(0) for own in groups])
+        self._spread = within.square().mean(0).sqrt().maximum(LEAST_SPREAD * torch.cat(groups).std(0)) + 1e-3
+        self.manners = torch.stack([own.mean(0) for own in groups]) / self._spread  # Each artist's, then the photos'.
+        self.telltales = discriminants(self.manners, within / self._spread)
 
-        within = torch.cat([own - own.mean(0) for own in manners])
-        self._spread = within.square().mean(0).sqrt().maximum(_LEAST_SPREAD * torch.cat(manners).std(0)) + 1e-3
-        self.manners = torch.stack([own.mean(0) for own in manners[:-1]]) / self._spread
-
-    def _sums(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        sight = self.network(pictures)
-        means, squares = (torch.cat([(own**power).mean((2, 3)) for own in sight.stages], dim=1) for power in (1, 2))
-        return _manner(pictures, sight), means, squares
-
-    def view(self, pictures: Tensor, glance: Callable[[Tensor], Tensor]) -> View:
-        sight = self.network(glance(pictures))
-        stages = [
-            (own - centre) / unit for own, centre, unit in zip(sight.stages, self._centres, self._units, strict=True)
-        ]
-        manner = _manner(pictures, sight) / self._spread
-        return View(stages, manner, stages[-1].mean((2, 3)) - self._photos_subject)
-
-    def drift(self, artist: Tensor) -> Tensor:
-        """How far a drawing's subject may move for its style alone: half way from the photos' to the artist's."""
-        return self._drifts[artist]
+    def manner(self, pictures: Tensor, sight: Sight) -> Tensor:
+        """Means and deviations of colours and textures, in units of their spread within one artist's work."""
+        return _moments(pictures, sight) / self._spread

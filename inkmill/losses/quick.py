@@ -8,29 +8,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from inkmill.losses import adversarial
-from inkmill.losses.connoisseur import Connoisseur
+from inkmill.losses.connoisseur import Connoisseur, Glance
 from inkmill.losses.perceptual import fourier_distance
 from inkmill.networks import feature_critic
 from inkmill.networks.feature_critic import FeatureCritic
-from inkmill.networks.filters import blur
 from inkmill.networks.illustrators import QuickModel
 from inkmill.recipes.configs import QuickWeights
 
 _CONTENT_STAGES = (4, 5)
 _LEAK = 0.1
-_EDGE = 12  # A step of the photo of one over this is an edge.
-
-
-@dataclass(frozen=True)
-class Glance:
-    """A slight cut and zoom before the frozen network, so that no pattern on its grid can fool it."""
-
-    rows: slice
-    columns: slice
-    side: int
-
-    def __call__(self, picture: Tensor) -> Tensor:
-        return F.interpolate(picture[..., self.rows, self.columns], (self.side, self.side), mode="bilinear")
 
 
 @dataclass
@@ -57,15 +43,6 @@ def layout_distance(ours: Tensor, theirs: Tensor) -> Tensor:
     return 1 - F.cosine_similarity(ours, theirs, eps=1e-3).mean()
 
 
-def roughness(drawn: Tensor, photo: Tensor) -> Tensor:
-    """Steps between neighbours where the photo has no edge."""
-    smooth = blur(photo, 0.7)
-    return _mean(
-        (drawn.diff(dim=axis).abs() * (-_EDGE * smooth.diff(dim=axis).abs().mean(1, keepdim=True)).exp()).mean()
-        for axis in (2, 3)
-    )
-
-
 def colour_drift(drawn: Tensor, wash: Tensor) -> Tensor:
     """How far broad areas have left the wash. Darkening counts for less than a change of hue, since ink darkens."""
     drift = F.avg_pool2d(drawn - wash, 4)
@@ -81,23 +58,24 @@ class Objective:
 
     def generator(self, batch: Batch) -> dict[str, Tensor]:
         raw, wash = self.model.paint(batch.exposed, batch.style)
+        raw = self.model.generator.framed(raw, batch.style)
         # Clamped, with a little of the gradient let through. All of it could outweigh `range`, and run away.
         drawn = raw.clamp(-1, 1) + _LEAK * ((beyond := raw - raw.clamp(-1, 1)) - beyond.detach())
         judge = self.connoisseur
-        ours, art, photo = (judge.view(own, batch.glance) for own in (drawn, batch.art, batch.photo))
+        ours, art, photo = (judge.lens(batch.glance(own)) for own in (drawn, batch.art, batch.photo))
         fake, batch.real = (
             [picture / judge.contrast, *(view.stages[stage] for stage in feature_critic.STAGES)]
             for picture, view in ((drawn, ours), (batch.art, art))
         )
         batch.fake = [level.detach() for level in fake]
         pairs = [(ours.stages[stage], photo.stages[stage]) for stage in _CONTENT_STAGES]
-        gap = ours.manner - torch.where(batch.named[:, None], judge.manners[batch.artist], art.manner)
+        wanted = judge.manners[batch.artist].where(batch.named[:, None], judge.manner(batch.art, art))
+        gap = judge.manner(drawn, ours) - wanted
         terms = {
             "adversarial": _mean(map(adversarial.as_real, self.critic(fake, batch.artist, batch.style))),
             "statistics": gap.abs().mean(),
+            "signature": (gap @ judge.telltales).norm(dim=1).mean(),
             "content": _mean(layout_distance(*pair) for pair in pairs),
-            "subject": 1 - F.cosine_similarity(ours.subject - judge.drift(batch.artist), photo.subject).mean(),
-            "flatness": roughness(drawn, batch.exposed),
             "colour": colour_drift(drawn, wash),
             "range": beyond.abs().mean(),
         }

@@ -74,10 +74,10 @@ class Objective:
             terms["pair_r1"] = _half_squared_slope(logits, pairs)
         return terms
 
-    def draw(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        return self.generator(self._styles(batch.for_generator), batch.for_generator.noise, labels=self._labelled)
-
-    def judge(self, batch: Batch, fake: Tensor, label: Tensor) -> Terms:
+    def generate(self, batch: Batch) -> Terms:
+        fake, label = self.generator(
+            self._styles(batch.for_generator), batch.for_generator.noise, labels=self._labelled
+        )
         terms = {"adversarial": adversarial.as_real(self.image_critic(self._seen(fake, batch.dice[4]))[0])}
         if self.pair_critic and batch.pairs is not None:
             # The picture is detached: the label branch has to satisfy this critic on its own.

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
+from inkmill.networks.drafter import Drafter, DraftShape
 from inkmill.networks.encoder import Encoder
 from inkmill.networks.finisher import Finisher
 from inkmill.networks.stylegan import Generator, Shape
@@ -22,7 +23,7 @@ class FinisherShape(BaseModel, frozen=True, extra="forbid"):
 
 class CharacterArchitecture(BaseModel, frozen=True, extra="forbid"):
     family: Literal["stylegan2"] = "stylegan2"
-    generator: Shape
+    generator: Shape | DraftShape
     label: Label | None = None  # What the label branch draws. An imported one draws classes that we cannot name.
     encoders: tuple[Input, ...] = ()
     finisher: FinisherShape | None = None
@@ -32,13 +33,13 @@ class CharacterArchitecture(BaseModel, frozen=True, extra="forbid"):
         return self.finisher.size if self.finisher else self.generator.size
 
 
-def encoders_for(shape: Shape, inputs: tuple[Input, ...]) -> nn.ModuleDict:
+def encoders_for(shape: Shape | DraftShape, inputs: tuple[Input, ...]) -> nn.ModuleDict:
     return nn.ModuleDict({name: Encoder(shape, 1 if name == "sketch" else shape.channels) for name in inputs})
 
 
-def encode(generator: Generator, encoder: nn.Module, x: Tensor) -> Tensor:
+def encode(generator: Generator | Drafter, encoder: nn.Module, x: Tensor) -> Tensor:
     """w⁺ for pictures, colour maps or sketches, at the generator's size or a multiple of it."""
-    return generator.centre + encoder(shrunk(x, generator.shape.size))
+    return generator.centre + encoder(shrunk(x, 2 << len(generator.shape.widths)))
 
 
 def shrunk(x: Tensor, side: int) -> Tensor:
@@ -55,14 +56,14 @@ class CharacterModel(nn.Module):
     def __init__(
         self,
         architecture: CharacterArchitecture,
-        generator: Generator | None = None,
+        generator: Generator | Drafter | None = None,
         encoders: nn.ModuleDict | None = None,
         finisher: Finisher | None = None,
     ) -> None:
         """Networks that are not given are made anew."""
         super().__init__()
         self.architecture, shape, last = architecture, architecture.generator, architecture.finisher
-        self.generator = generator or Generator(shape)
+        self.generator = generator or (Generator(shape) if isinstance(shape, Shape) else Drafter(shape))
         self.encoders = encoders or encoders_for(shape, architecture.encoders)
         self.finisher = finisher or (Finisher(shape.channels, last.width, shape.latent) if last else None)
 

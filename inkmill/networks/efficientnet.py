@@ -68,7 +68,7 @@ class _Block(nn.Module):
 
 
 class EfficientNet(nn.Module):
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, stages: int = len(_STAGES)) -> None:
         super().__init__()
         try:
             state = load_file(file)
@@ -77,7 +77,7 @@ class EfficientNet(nn.Module):
                 nn.ModuleList(
                     _Block(state, f"blocks.{stage}.{n}", 1 if n else stride, widens=stage > 0) for n in range(blocks)
                 )
-                for stage, (blocks, stride) in enumerate(_STAGES)
+                for stage, (blocks, stride) in enumerate(_STAGES[:stages])
             )
         except OSError, SafetensorError, KeyError:
             mend = pretrained.mend(pretrained.EFFICIENTNET, pretrained.EFFICIENTNET_VARIABLE)

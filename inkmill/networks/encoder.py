@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from inkmill.networks.drafter import DraftShape
 from inkmill.networks.equalised import Conv, Linear
 from inkmill.networks.layers import channels_last
 from inkmill.networks.stylegan import Shape
@@ -17,7 +18,7 @@ _FIRST_REACH = 0.1  # An untrained encoder stays near the mean w.
 class Encoder(nn.Module):
     """The coarse layers' w are read at 4 px, the middle ones' at 8 px, and the fine ones' at 16 px."""
 
-    def __init__(self, shape: Shape, channels: int) -> None:
+    def __init__(self, shape: Shape | DraftShape, channels: int) -> None:
         super().__init__()
         most = max(8, shape.widths[0] // 2)
         widths = [max(8, min(most, most * 16 // (4 << level))) for level in range(len(shape.widths))][::-1]
@@ -25,8 +26,8 @@ class Encoder(nn.Module):
         self.stages = nn.ModuleList(
             nn.Sequential(Conv(fine, coarse, down=True), Conv(coarse, coarse)) for fine, coarse in pairwise(widths)
         )
-        self.laterals = nn.ModuleList(Conv(most, most, 1) for _ in range(_LEVELS - 1))
-        rows = [len(range(level, shape.layers, _LEVELS)) for level in range(_LEVELS)]
+        rows = [len(range(level, shape.layers, _LEVELS)) for level in range(min(_LEVELS, shape.layers))]
+        self.laterals = nn.ModuleList(Conv(most, most, 1) for _ in rows[1:])
         self.heads = nn.ModuleList(
             nn.Sequential(
                 *(Conv(most, most, down=True) for _ in range(level)),

@@ -52,3 +52,8 @@ def cues(photo: Tensor, flat: Tensor) -> Tensor:
     return channels_last(
         torch.cat([photo / 2, flat, 3 * _contours(flat, 0.8), 3 * _contours(flat, 1.6), 2 * strokes], 1)
     )
+
+
+def busyness(cues: Tensor) -> Tensor:
+    """N×1×H×W: 1 near the lines among these `cues`, and 0 where the photo is plain."""
+    return (4 * blur(cues[:, 6:].mean(1, keepdim=True), 1.5)).clamp(max=1)

@@ -71,29 +71,3 @@ def inked(picture: Tensor, lines: Tensor, flats: Tensor) -> Tensor:
 def _bounded(x: Tensor) -> Tensor:
     """A steep S that keeps −1 and 1."""
     return (2 * x).tanh() / math.tanh(2)
-
-
-class FinishCritic(nn.Module):
-    """Patch critics: one of the picture with its lines and flats, and one for each level of VGG16's features."""
-
-    def __init__(self, channels: int, width: int) -> None:
-        super().__init__()
-
-        def critic(width_in: int, *layers: tuple[int, int, int]) -> nn.Sequential:
-            body = nn.Sequential()
-            for width_out, kernel, stride in layers:
-                body.extend([nn.Conv2d(width_in, width_out, kernel, stride), nn.LeakyReLU(SLOPE, inplace=True)])
-                width_in = width_out
-            return body.append(nn.Conv2d(width_in, 1, 1))
-
-        self.critics = nn.ModuleList(
-            [
-                critic(2 * channels + 1, (2 * width, 4, 2), (4 * width, 4, 2), (4 * width, 3, 1)),
-                critic(64, (3 * width, 1, 1), (3 * width, 4, 2)),
-                critic(128, (3 * width, 1, 1), (6 * width, 3, 1)),
-                critic(256, (6 * width, 1, 1), (6 * width, 4, 2)),
-            ]
-        )
-
-    def forward(self, levels: list[Tensor]) -> list[Tensor]:
-        return [critic(level) for critic, level in zip(self.critics, levels, strict=True)]

@@ -14,7 +14,7 @@ from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import MissGanGenerator
 
 MOST_DEFAULT_DETAIL = 768  # Keeps the widest generator, with a 12-megapixel photo, well within 2 GB.
-_CRISPNESS = 5
+_CRISPNESS = 10
 
 
 class MissGanArchitecture(BaseModel, frozen=True, extra="forbid"):
@@ -107,6 +107,9 @@ class QuickModel(IllustratorModel):
         self.register_buffer("named_styles", torch.zeros(artists, StyleSpace.WIDTH))
         self.register_buffer("style_spreads", torch.zeros(artists, StyleSpace.WIDTH, StyleSpace.WIDTH))
         self.register_buffer("pots", torch.zeros(painter.POTS, 3))
+
+    def redraw(self, photo: Tensor, style: Tensor) -> Tensor:
+        return self.generator.framed(super().redraw(photo, style), style).clamp(-1, 1)
 
     def draw(self, photo: Tensor, style: Tensor) -> Tensor:
         return self.paint(filters.even_exposure(photo, photo), style)[0].clamp(-1, 1)

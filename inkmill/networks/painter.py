@@ -12,6 +12,7 @@ from inkmill.networks.layers import SLOPE, lrelu_
 STRIDE = 8
 POTS = 16  # Flat colours.
 _STEERING_WIDTH = 64
+_NEUTRAL = 0.5  # Of a mark's hue is taken out, or lines get coloured fringes.
 # Far above the usual 1e-5, so that a clear sky stays clear instead of having its noise raised to full contrast.
 _QUIET_VARIANCE = 0.01
 
@@ -38,8 +39,8 @@ class Stroke(nn.Module):
 class Painter(nn.Module):
     """From a photo's cues: marks to add, a leaning of each pixel to each pot, and a tint for each pot's colour.
 
-    The marks are linear, since a tanh saturates on white paper. The leanings are bounded, so that a pixel can go only
-    to a pot near its own colour: free, they paint blots in clear skies.
+    The marks are linear, since a tanh saturates on white paper. Marks and leanings act only near the photo's own
+    lines, and a pixel can go only to a pot near its own colour: free, they crackle and blot clear skies.
     """
 
     def __init__(self, width: int, style_width: int) -> None:
@@ -58,8 +59,9 @@ class Painter(nn.Module):
         self.up = nn.ModuleList(Stroke(fine, fine) for fine in widths[-2::-1])
         self.head = nn.Conv2d(widths[0], 3 + POTS, 3, padding=1, padding_mode="replicate")
         self.tint = nn.Linear(_STEERING_WIDTH, 3 * POTS)
+        self.page = nn.Linear(_STEERING_WIDTH, 6)
         nn.init.normal_(self.head.weight, std=0.015)
-        for own in self.tint.parameters():
+        for own in (*self.tint.parameters(), *self.page.parameters()):
             nn.init.zeros_(own)
 
     def forward(self, cues: Tensor, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -72,5 +74,15 @@ class Painter(nn.Module):
             x = x + stroke(x, steering)
         for narrow, stroke in zip(self.narrow, self.up, strict=True):
             x = stroke(F.interpolate(narrow(x, steering), scale_factor=2, mode="bilinear") + skips.pop(), steering)
-        marks, leanings = self.head(x).float().split([3, POTS], dim=1)
+        marks, leanings = (self.head(x) * filters.busyness(cues)).split([3, POTS], dim=1)
+        marks = marks.lerp(marks.mean(1, keepdim=True), _NEUTRAL)
         return 0.7 * marks, 2 * leanings.tanh(), self.tint(steering).float().unflatten(1, (POTS, 3))
+
+    def framed(self, picture: Tensor, style: Tensor) -> Tensor:
+        """With as much bare paper around it as the style has: none, a square margin or a soft vignette."""
+        page = self.page(self.steering(style)).float()[..., None, None]
+        paper, squareness, reach, crispness = page.split([3, 1, 1, 1], dim=1)
+        down, across = (torch.linspace(-1, 1, side, device=picture.device).abs() for side in picture.shape[2:])
+        radius = ((down[:, None] ** 4 + across**4) ** 0.25).lerp(down[:, None].maximum(across), squareness.sigmoid())
+        bare = ((radius - 1 + 0.15 * reach.tanh()) * 25 * crispness.exp()).sigmoid()
+        return picture + bare * (0.8 + paper - picture)

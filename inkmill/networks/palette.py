@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 NUMBERS = 12
-_ROUNDS = 20
+_ROUNDS = 8
 _PHOTO_GAINS = (0.65, 6, 3)  # Take the grey and the two hues of a photo of even exposure to about unit deviation.
 
 
@@ -36,10 +36,13 @@ def moved(colours: Tensor, palette: Tensor) -> Tensor:
     return (mean + colours @ matrix).clamp(-1, 1)
 
 
-def typical(colours: Tensor, count: int) -> Tensor:
-    """k-means of standard colours, from evenly spaced ones."""
-    centres = colours[torch.linspace(0, len(colours) - 1, count).long()]
+def typical(colours: Tensor, weights: Tensor, count: int) -> Tensor:
+    """N×`count`×3, the commonest first: k-means of N×pixels×3 colours, from ones that lie far apart."""
+    centres = weights[:, None] @ colours / weights.sum(1)[:, None, None]
+    for _ in range(count - 1):
+        farthest = (weights * torch.cdist(colours, centres).amin(2)).argmax(1)
+        centres = torch.cat([centres, colours.take_along_dim(farthest[:, None, None], 1)], dim=1)
     for _ in range(_ROUNDS):
-        members = F.one_hot(torch.cdist(colours, centres).argmin(1), count).to(colours)
-        centres = (members.T @ colours + centres) / (members.sum(0)[:, None] + 1)
-    return centres
+        members = F.one_hot(torch.cdist(colours, centres).argmin(2), count) * weights[..., None]
+        centres = (members.mT @ colours + 1e-3 * centres) / (members.sum(1)[..., None] + 1e-3)
+    return centres.take_along_dim(members.sum(1).argsort(dim=1, descending=True, stable=True)[..., None], 1)

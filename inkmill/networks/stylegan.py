@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel, Field
@@ -13,6 +14,7 @@ from inkmill.networks.equalised import Linear, ModulatedConv, Output
 from inkmill.networks.layers import channels_last
 
 _MAPPING_RATE = 0.01
+_SAMPLES = 4096
 
 
 class Shape(BaseModel, frozen=True, extra="forbid"):
@@ -83,7 +85,13 @@ class Generator(nn.Module):
                 sums[branch] = output + resample.double(sums[branch]) if number else output
         return sums[0], sums[1]
 
+    def directions(self) -> Tensor:
+        """The principal ones of w (Härkönen et al. 2020), strongest first, each one standard deviation long."""
+        z = torch.from_numpy(np.random.RandomState(0).standard_normal((_SAMPLES, self.shape.latent)))
+        variances, axes = torch.linalg.eigh(self.map(z.to(self.centre)).cpu().double().T.cov().view(-1, z.shape[1]))
+        return (axes * variances.clamp(min=0).sqrt()).T.flip(0)
+
     @torch.no_grad()
     def find_centre(self) -> None:
-        z = torch.randn(4096, self.shape.latent, generator=torch.Generator().manual_seed(0))
+        z = torch.randn(_SAMPLES, self.shape.latent, generator=torch.Generator().manual_seed(0))
         self.centre.copy_(self.map(z.to(self.centre)).mean(0))

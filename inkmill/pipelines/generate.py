@@ -17,6 +17,7 @@ from inkmill.labels import palettes
 from inkmill.labels.colour_maps import ColourMapper
 from inkmill.networks import flats
 from inkmill.networks.characters import CharacterModel, sketch_plane
+from inkmill.networks.drafter import Drafter
 from inkmill.networks.finisher import inked
 from inkmill.networks.illustrators import frozen_stream
 from inkmill.pipelines import latents, options
@@ -24,7 +25,6 @@ from inkmill.pipelines.loaded import Loaded
 from inkmill.pipelines.plan import Inputs, Plan
 
 _NOUNS = {"image": "pictures", "sketch": "sketches", "colors": "colour maps"}
-_DIRECTION_SAMPLES = 4096
 
 
 class Characters(Loaded[CharacterModel]):
@@ -129,7 +129,8 @@ class Characters(Loaded[CharacterModel]):
         from inkmill.pipelines import guides
 
         mapper = self.mapper if seed == 0 and start == "encoder" else None
-        return guides.complete(plan, self.model.architecture, mapper, lambda: generator(ws)[0])
+        assert isinstance(generator, Drafter)
+        return guides.complete(plan, self.model.architecture, mapper, lambda side: generator.layout(ws, side).shares)
 
     def refine(
         self,
@@ -166,7 +167,7 @@ class Characters(Loaded[CharacterModel]):
             if model.finisher is None or plans[0].lines is None:
                 return model.generator(ws, noise, labels=labels)
             rough = [plan.flats is None for plan in plans]
-            drafts = model.generator(ws, noise)[0].split(1) if any(rough) else ()
+            drafts = model.generator(ws, noise)[1].split(1) if any(rough) else ()
             filled = torch.cat(
                 [
                     self.picture(plan.flats) if plan.flats else self._filled(plan, drafts[at])
@@ -195,12 +196,8 @@ class Characters(Loaded[CharacterModel]):
 
     @cached_property
     def directions(self) -> Tensor:
-        """The principal directions of w (Härkönen et al. 2020), strongest first, each one standard deviation long."""
         generator = self.model.generator
-        z = frozen_stream(0).standard_normal((_DIRECTION_SAMPLES, generator.shape.latent)).astype(np.float32)
-        variances, axes = torch.linalg.eigh(generator.map(self.tensor(z)).cpu().double().T.cov().view(-1, z.shape[1]))
-        axes, spreads = axes.T.flip(0), variances.flip(0).clamp(min=0).sqrt()
-        return (tensors.with_fixed_signs(axes) * spreads[:, None])[: options.DIRECTIONS].to(generator.centre)
+        return tensors.with_fixed_signs(generator.directions()[: options.DIRECTIONS]).to(generator.centre)
 
     @cached_property
     def mapper(self) -> ColourMapper:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch.nn.functional as F
 from PIL import Image, ImageOps
 from scipy import ndimage
 from torch import Tensor
@@ -14,7 +13,6 @@ from inkmill.errors import InkmillError, blame
 from inkmill.labels import canvas, drafts, drawings, lines, regions
 from inkmill.labels.colour_maps import ColourMapper
 from inkmill.networks.characters import CharacterArchitecture
-from inkmill.networks.flats import figure
 from inkmill.pipelines.plan import Inputs, Plan
 
 _TRACED_SIDE = 512
@@ -44,15 +42,15 @@ def read(
 
 
 def complete(
-    plan: Plan, architecture: CharacterArchitecture, mapper: ColourMapper | None, draft: Callable[[], Tensor]
+    plan: Plan, architecture: CharacterArchitecture, mapper: ColourMapper | None, shares: Callable[[int], Tensor]
 ) -> Plan:
-    """With a `mapper`, an image on its own keeps its colours."""
+    """With a `mapper`, an image on its own keeps its colours. `shares` gives the draft's layout at a side."""
     inputs, side, transparent = plan.inputs, architecture.size, architecture.generator.channels == 4
     strokes, flats = inputs.image_lines if inputs.sketch is None else inputs.sketch, inputs.colors
     if mapper and inputs.image is not None and inputs.names == ["image"]:
         flats = canvas.flat(mapper.colour_map(inputs.image), side, transparent)
     if strokes is None:
-        strokes = _lines_of(flats, side) if flats else _outline(draft(), side)
+        strokes = _lines_of(flats, side) if flats else drafts.outline(shares(side)[0].argmax(0).cpu().numpy())
     return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
 
 
@@ -84,8 +82,3 @@ def _not_blank(placed: Image.Image, noun: str) -> Image.Image:
 
 def _lines_of(picture: Image.Image, side: int) -> lines.Lines:
     return lines.fitted(lines.extract(picture, lines.detail_for(side)), side)
-
-
-def _outline(draft: Tensor, side: int) -> lines.Lines:
-    large = F.interpolate(draft.cpu(), scale_factor=drafts.ZOOM, mode="bicubic")
-    return lines.fitted(drafts.outline(large[0, :3].permute(1, 2, 0).numpy(), figure(large)[0, 0].numpy() > 0.5), side)

@@ -45,7 +45,7 @@ def autocorrelation(maps: Sequence[Tensor]) -> Tensor:
         for scale in range(max(1, noise.shape[2].bit_length() - 3)):
             noise = F.avg_pool2d(noise, 2) if scale else noise
             terms += [(noise * noise.roll(1, axis)).mean() for axis in (2, 3)]
-    return torch.stack(terms).square().sum()
+    return torch.stack(terms).square().sum() if terms else torch.zeros(())
 
 
 class Refinement:

@@ -51,5 +51,5 @@ def build(
                 return draft.DraftStage(config, cast, init, compute)
             return generator.GeneratorStage(config, cast, init, compute)
         if stage == "finisher" and config.recipe == "flats":
-            return finisher.FinisherStage(config, cast, former, init, vgg, compute)
+            return finisher.FinisherStage(config, cast, former, init, compute)
         return encoders.EncoderStage(config, cast, former, init, vgg, compute)

@@ -69,13 +69,12 @@ class MissGanConfig(_RecipeConfig):
 
 
 class QuickWeights(Settings):
-    adversarial: NonNegativeFloat = 1
-    statistics: NonNegativeFloat = 18
-    content: NonNegativeFloat = 10
-    subject: NonNegativeFloat = 6
+    adversarial: NonNegativeFloat = 0.6
+    statistics: NonNegativeFloat = 7
+    signature: NonNegativeFloat = 0.7
+    content: NonNegativeFloat = 14
     fourier: NonNegativeFloat = 0
-    flatness: NonNegativeFloat = 3
-    colour: NonNegativeFloat = 6
+    colour: NonNegativeFloat = 3
     range: NonNegativeFloat = 2
 
 
@@ -120,14 +119,9 @@ class _CharacterConfig(_RecipeConfig):
     sketch: str | None = None  # `default`, or the path of HED's or PhotoSketch's weights.
     width: Annotated[int, Field(ge=8, le=512)] = 512
     latent: Annotated[int, Field(ge=8, le=512)] = 512
-    mapping_layers: Annotated[int, Field(ge=1, le=8)] = 8
     learning_rate: PositiveFloat = 0.002
     encoder_learning_rate: PositiveFloat = 0.002
     ema_decay: Decay = 0.9978
-    mixing: Share = 0.9
-    augment_target: Share = 0.6
-    augment_most: Annotated[float, Field(ge=0, le=0.9)] = 0.8
-    augment_images: PositiveInt = 500_000  # The fewest over which the probability can go from 0 to 1.
 
 
 class SemanticGanWeights(Settings):
@@ -149,6 +143,11 @@ class SemanticGanConfig(_CharacterConfig):
     micro_batch: PositiveInt = 4
     label: Label | None = "sketch"
     multiplier: Annotated[int, Field(ge=1, le=4)] = 2
+    mapping_layers: Annotated[int, Field(ge=1, le=8)] = 8
+    mixing: Share = 0.9
+    augment_target: Share = 0.6
+    augment_most: Annotated[float, Field(ge=0, le=0.9)] = 0.8
+    augment_images: PositiveInt = 500_000  # The fewest over which the probability can go from 0 to 1.
     weights: SemanticGanWeights = SemanticGanWeights()
 
     @property
@@ -170,8 +169,9 @@ class SemanticGanConfig(_CharacterConfig):
 
 class FlatsWeights(Settings):
     adversarial: NonNegativeFloat = 1
-    r1: NonNegativeFloat = 0.5
-    anchor: NonNegativeFloat = 10
+    anchor: NonNegativeFloat = 2
+    silhouette: NonNegativeFloat = 4
+    purity: NonNegativeFloat = 1.5
     mse: NonNegativeFloat = 1
     finish: NonNegativeFloat = 1
     likeness: NonNegativeFloat = 10
@@ -183,20 +183,18 @@ class FlatsConfig(_CharacterConfig):
     minutes: PositiveFloat | None = 10
     batch: PositiveInt = 8
     size: Side = 128
-    draft_size: Side = 32
+    draft_size: Side = 64
     palette: str = "learned:64"
     space: Literal["rgb", "hsv", "oklab"] = "oklab"
     sketch: str | None = "default"
-    width: Annotated[int, Field(ge=8, le=512)] = 96
-    latent: Annotated[int, Field(ge=8, le=512)] = 64
-    mapping_layers: Annotated[int, Field(ge=1, le=8)] = 2
-    finisher_width: Annotated[int, Field(ge=4, le=128)] = 16
-    learning_rate: PositiveFloat = 0.005
+    width: Annotated[int, Field(ge=32, le=512, multiple_of=32)] = 128
+    latent: Annotated[int, Field(ge=40, le=512)] = 64
+    finisher_width: Annotated[int, Field(ge=4, le=128, multiple_of=4)] = 16
+    learning_rate: PositiveFloat = 0.001
+    critic_learning_rate: PositiveFloat = 0.001
     encoder_learning_rate: PositiveFloat = 0.005
     finisher_learning_rate: PositiveFloat = 0.001
     ema_decay: Decay = 0.995
-    mixing: Share = 0
-    augment_images: PositiveInt = 100_000
     weights: FlatsWeights = FlatsWeights()
 
     @model_validator(mode="after")
@@ -207,15 +205,16 @@ class FlatsConfig(_CharacterConfig):
 
     @property
     def stages(self) -> dict[str, float]:
-        return {"generator": 0.4, "encoders": 0.1, "finisher": 0.5}
+        return {"generator": 0.65, "encoders": 0.05, "finisher": 0.3}
 
     @property
     def widths(self) -> tuple[int, ...]:
-        return generator_widths(self.draft_size, self.width, 8)
+        """At 4 px, 8 px and so on, up to half the draft's size."""
+        return tuple(self.width * max(1, 4 - level) // 4 for level in range(self.draft_size.bit_length() - 3))
 
     @property
     def label(self) -> None:
-        """At a draft's size, lines would run together."""
+        """A drafter has no label branch."""
 
     @property
     def labels(self) -> tuple[Label, ...]:
@@ -223,7 +222,7 @@ class FlatsConfig(_CharacterConfig):
 
     @property
     def needs_vgg(self) -> bool:
-        return True
+        return False
 
 
 type IllustratorConfig = QuickConfig | MissGanConfig

@@ -12,13 +12,15 @@ from inkmill import images, tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Phase
-from inkmill.losses.connoisseur import Connoisseur
-from inkmill.losses.quick import Batch, Glance, Objective
+from inkmill.engine.muon import Muon
+from inkmill.engine.recipe import Phase, cooled
+from inkmill.losses.connoisseur import Connoisseur, Glance
+from inkmill.losses.quick import Batch, Objective
 from inkmill.networks import filters, palette
-from inkmill.networks.efficientnet import EfficientNet
+from inkmill.networks.efficientnet import STAGE_WIDTHS
 from inkmill.networks.feature_critic import FeatureCritic
 from inkmill.networks.illustrators import QuickArchitecture, QuickModel
+from inkmill.networks.lens import Lens
 from inkmill.networks.style_space import StyleSpace
 from inkmill.pretrained import find_efficientnet
 from inkmill.recipes.configs import QuickConfig
@@ -47,6 +49,7 @@ def _describer(folder: Path, digest: str, vgg: Path | None, compute: Compute) ->
 
 class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
     config: QuickConfig
+    rate = staticmethod(cooled)
 
     def __init__(
         self, config: QuickConfig, photos: Dataset, art: Dataset, vgg: Path | None, init: Path | None, compute: Compute
@@ -62,10 +65,9 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         self._small_steps = 0 if init else config.small_steps
         connoisseur = self._fit(afresh=not init)
         self.networks = {"generator": model.generator, "critic": critic}
-        rates = {"generator": config.learning_rate, "critic": config.critic_learning_rate}
         self.optimizers = {
-            name: torch.optim.Adam(network.parameters(), rates[name], betas=(0.5, 0.99), fused=True)
-            for name, network in self.networks.items()
+            "generator": Muon(model.generator, config.learning_rate, (0.8, 0.99)),
+            "critic": torch.optim.Adam(critic.parameters(), config.critic_learning_rate, (0.5, 0.99), fused=True),
         }
         objective = Objective(model, critic, connoisseur, config.weights)
         self.phases = [
@@ -85,8 +87,8 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         if afresh:
             model.space.fit_projection(torch.cat(by_artist))
             small = self.squares(self.photos, photos, 32)
-            colours = palette.standard(filters.even_exposure(small, small))
-            model.pots.copy_(palette.typical(colours.flatten(0, 1), len(model.pots)))
+            colours = palette.standard(filters.even_exposure(small, small)).view(1, -1, 3)
+            model.pots.copy_(palette.typical(colours, torch.ones_like(colours[..., 0]), len(model.pots))[0])
         model.space.fit_palettes(torch.cat(by_artist), torch.cat(palettes))
         for artist, descriptions in enumerate(by_artist):
             codes = model.space.project(descriptions)
@@ -98,18 +100,15 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
             cut = [sampler.patch(chance, data[index], config.size, config.side, margin) for index in indices]
             return tensors.from_pictures(cut, device)
 
-        network = self.compute.place(EfficientNet(find_efficientnet()))
-        return Connoisseur(
-            network, [patches(self.art, own, PAGE_MARGIN) for own in chosen], patches(self.photos, photos, 0)
-        )
+        art = [patches(self.art, own, PAGE_MARGIN) for own in chosen]
+        lens = Lens(find_efficientnet(), self.compute, len(STAGE_WIDTHS), torch.cat([own[::6] for own in art]))
+        return Connoisseur(lens, art, patches(self.photos, photos, 0))
 
     def batch(self, step: int, samples: range) -> Batch:
         config = self.config
         side = max(32, config.side // 16 * 8) if step < self._small_steps else config.side
         parts = [self._sample(sampler.stream(config.seed, step, sample), side) for sample in samples]
-        chance, slack = sampler.stream(config.seed, step, config.batch), side // 12  # The whole batch shares this one.
-        rows, columns = (slice(first, first + side - slack) for first in chance.integers(slack + 1, size=2).tolist())
-        glance = Glance(rows, columns, side + 2 * slack * int(chance.integers(-1, 2)))
+        glance = Glance.by(sampler.stream(config.seed, step, config.batch), side)  # The whole batch shares one.
         photo, exposed, art, artist, named, style = (torch.cat(part) for part in zip(*parts, strict=True))
         return Batch(photo, exposed, art, artist, named, style, glance)
 

@@ -9,6 +9,7 @@ from typing import Any
 from inkmill import bundle, storage
 from inkmill.errors import InkmillError
 from inkmill.networks.characters import CharacterModel
+from inkmill.networks.drafter import DraftShape
 from inkmill.networks.illustrators import IllustratorModel
 from inkmill.places import Place
 from inkmill.recipes.configs import Kind, generator_widths
@@ -26,9 +27,13 @@ def shape_keys(folder: Path, kind: Kind) -> dict[str, Any]:
     architecture = bundle.read(folder, CharacterModel)[1].architecture
     shape, finisher = architecture.generator, architecture.finisher
     keys = {"size": architecture.size, "width": shape.widths[0], "latent": shape.latent}
+    if isinstance(shape, DraftShape):
+        return (
+            keys
+            | {"recipe": "flats", "draft_size": shape.size}
+            | ({"finisher_width": finisher.width} if finisher else {})
+        )
     keys["mapping_layers"] = shape.mapping_layers
-    if finisher:
-        return {"recipe": "flats", "draft_size": shape.size, "finisher_width": finisher.width, **keys}
     fitting = [
         times for times in (2, 1, 3, 4) if generator_widths(shape.size, keys["width"], 32 * times) == shape.widths
     ]

@@ -3,8 +3,7 @@ train: characters
 minutes: 10
 trials: 24
 search:
-  weights.anchor: {log: [2, 40]}
-  weights.r1: {log: [0.05, 5]}
+  weights.anchor: {log: [0.5, 10]}
   weights.finish: {log: [0.2, 5]}
   weights.likeness: {log: [1, 40]}
   weights.texture: {log: [0.3, 10]}

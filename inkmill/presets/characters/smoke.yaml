@@ -4,7 +4,7 @@ steps: 20
 batch: 4
 size: 64
 palette: learned:12
-width: 16
-latent: 16
+width: 32
+latent: 40
 finisher_width: 8
-learning_rate: 0.02
+learning_rate: 0.005

@@ -1,80 +1,129 @@
-"""The default's phase 1: a small generator, whose first minutes are spent copying instead of guessing.
+"""The default's phase 1: a drafter, against critics of its pixels and of a frozen network's features.
 
 A GAN needs hundreds of thousands of pictures to find shapes by itself. Here part of z is given a meaning beforehand,
-the principal components of the cast's silhouettes and colours, and a picture's own z must draw that picture.
+and a picture's own z must draw that picture, seen from afar.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from inkmill import bundle
+from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Terms
-from inkmill.losses.semanticgan import Batch
+from inkmill.engine.muon import Muon
+from inkmill.engine.recipe import Phase, Terms, cooled
 from inkmill.networks import flats
-from inkmill.networks.characters import shrunk
-from inkmill.recipes.characters.generator import GeneratorStage
+from inkmill.networks.anchors import Anchors
+from inkmill.networks.characters import CharacterArchitecture, CharacterModel, shrunk
+from inkmill.networks.drafter import Drafter, DraftShape
+from inkmill.networks.efficientnet import STAGE_WIDTHS
+from inkmill.networks.layers import channels_last
+from inkmill.networks.lens import Lens
+from inkmill.networks.panel import Panel, patch_critic
+from inkmill.places import Place
+from inkmill.pretrained import find_efficientnet
+from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import FlatsConfig
+from inkmill.tensors import inherit
 
-_FITTED = 1024
-SHAPE_SHARE, COLOUR_SHARE = 3 / 8, 1 / 4  # Of z. The rest stays free.
-JITTER = 0.3  # Of an anchored number is noise, which fills the gaps between the pictures.
-
-
-def _descriptions(pictures: Tensor) -> list[Tensor]:
-    """The silhouette at 16 px, and the figure's colours at 4 px."""
-    figure = flats.figure(pictures)
-    sums, weights = shrunk(figure * pictures[:, :3], 4), shrunk(figure, 4)
-    mean = sums.sum((2, 3), keepdim=True) / (weights.sum((2, 3), keepdim=True) + 1e-3)
-    return [shrunk(figure, 16).flatten(1), ((sums + 0.1 * mean) / (weights + 0.1)).flatten(1)]
+_FITTED, _FOR_LENS = 1024, 128
+_AFAR = 16  # The side at which a draft is held to its picture.
+_FIRST_STEPS, _FIRST_PULL = 1500, 4  # A picture pulls harder at first, and eases over so many steps.
+_JOLT = np.array([[0.08, 0.05, 0.2], [0.05, 0.08, 0.2]])  # The most that each number of a picture's placing moves.
+_SAY = (0.5, 0.25, 0.25, 0.25, 0.25)  # Of the pixels' critic, and of each stage's.
 
 
-class Anchors(nn.Module):
-    """From a picture to the first numbers of its z, which have unit variance over the cast."""
-
-    mean: Tensor
-    axes: Tensor
-    free: Tensor  # How much of each number is left to chance: all of it, where the cast does not vary.
-
-    def __init__(self, pictures: Tensor, latent: int) -> None:
-        super().__init__()
-        parts, axes, strengths = _descriptions(pictures), [], []
-        for part, share in zip(parts, (SHAPE_SHARE, COLOUR_SHARE), strict=True):
-            variances, vectors = (x[..., -int(share * latent) :] for x in torch.linalg.eigh(part.T.cov().double()))
-            axes.append(vectors * (variances + 1e-4).rsqrt())
-            strengths.append(variances / (variances + 1e-4))
-        self.register_buffer("mean", torch.cat(parts, dim=1).mean(0))
-        self.register_buffer("axes", (1 - JITTER**2) ** 0.5 * torch.block_diag(*axes).float())
-        self.register_buffer("free", (1 - (1 - JITTER**2) * torch.cat(strengths).float()).sqrt())
-
-    def forward(self, pictures: Tensor, z: Tensor) -> Tensor:
-        anchored = (torch.cat(_descriptions(pictures), dim=1) - self.mean) @ self.axes
-        return torch.cat([anchored + self.free * z[:, : len(self.free)], z[:, len(self.free) :]], dim=1)
+@dataclass
+class Batch:
+    real: Tensor
+    z: Tensor
+    placings: Tensor  # 2×N×2×3: of the real pictures before the critics, and of the drafts.
+    levels: list[Tensor] = field(default_factory=list)  # Real, then drawn: the critics reuse the generator's.
 
 
-class DraftStage(GeneratorStage):
+class DraftStage(Stage[Batch, Drafter]):
+    config: FlatsConfig
+    rate = staticmethod(cooled)
+
     def __init__(self, config: FlatsConfig, cast: Cast, init: Path | None, compute: Compute) -> None:
-        super().__init__(config, cast, init, compute)
-        if not init:
-            with torch.no_grad():
-                for output in self.model.to_image:  # Or the first minute goes on unlearning random colours.
-                    output.get_parameter("weight").mul_(0.1)
+        super().__init__(config, cast, compute)
+        self.model = compute.place(
+            Drafter(DraftShape(widths=config.widths, latent=config.latent, channels=cast.channels))
+        )
+        wide = config.widths[-1]
+        layers = [(wide, 2), (2 * wide, 2)], [(2 * wide, 2), (2 * wide, 1)], [(2 * wide, 1)], [(2 * wide, 1)]
+        pixels = patch_critic(cast.channels, [(wide * 2**level // 2, 2) for level in range(4)], normed=False)
+        features = [patch_critic(*own, normed=True) for own in zip(STAGE_WIDTHS[1:5], layers, strict=True)]
+        self.critics = compute.place(Panel([pixels, *features]))
+        if init:
+            inherit(self.model, bundle.read(init, CharacterModel)[1].generator.state_dict())
+            inherit(self.critics, bundle.read_critic(init) or {})
         chance = np.random.default_rng(0)
-        drafts = [shrunk(self.pictures([cast.sample_picture(chance)]), self.shape.size) for _ in range(_FITTED)]
-        self.anchors = Anchors(torch.cat(drafts), config.latent)
-        self.networks = {**self.networks, "anchors": self.anchors}
+        pictures = torch.cat([self._pictures([chance]) for _ in range(_FITTED)])
+        self.anchors = Anchors(pictures, config.latent)
+        self.anchors.lend_colours(self.model)
+        self.lens = Lens(find_efficientnet(), compute, 1 + len(features), pictures[:_FOR_LENS])
+        self.networks = {"generator": self.model, "critics": self.critics, "anchors": self.anchors}
+        self.optimizers = {
+            "generator": Muon(self.model, config.learning_rate, (0.0, 0.99)),
+            "critics": torch.optim.Adam(
+                self.critics.parameters(), config.critic_learning_rate, (0.0, 0.99), fused=True
+            ),
+        }
+        self.phases = [Phase("generator", ("generator",), self._draw), Phase("critics", ("critics",), self._criticise)]
+
+    def _pictures(self, chances: list[np.random.Generator]) -> Tensor:
+        return shrunk(self.pictures([*map(self.cast.sample_picture, chances)]), self.config.draft_size)
 
     def batch(self, step: int, samples: range) -> Batch:
-        batch = super().batch(step, samples)
-        z = self.anchors(batch.real, batch.for_generator.z[:, 0])[:, None].expand(-1, 2, -1)
-        return replace(batch, for_generator=replace(batch.for_generator, z=z))
+        chances = [sampler.stream(self.config.seed, step, sample) for sample in samples]
+        real = self._pictures(chances)
+        z = self.planes([chance.standard_normal(self.config.latent, np.float32) for chance in chances])
+        placings = self.planes([np.eye(2, 3) + _JOLT * chance.uniform(-1, 1, (2, 2, 3)) for chance in chances])
+        return Batch(real, self.anchors(real, z), placings.float().transpose(0, 1))
 
-    def generate(self, batch: Batch) -> Terms:
-        fake, label = self.objective.draw(batch)
-        anchor = F.l1_loss(fake, batch.real)
-        return self.objective.judge(batch, fake, label) | {"anchor": anchor}
+    def _levels(self, pictures: Tensor, placings: Tensor) -> list[Tensor]:
+        with torch.autocast(pictures.device.type, enabled=False):
+            ground = flats.ground(pictures.detach())[..., None, None]
+            grid = F.affine_grid(placings, list(pictures.shape), align_corners=False)
+            moved = channels_last(F.grid_sample(pictures - ground, grid, align_corners=False) + ground)
+        return [moved, *self.lens(moved).stages[1:]]
+
+    def _draw(self, batch: Batch) -> Terms:
+        ws = self.model.spread(self.model.map(batch.z))
+        layout = self.model.layout(ws, self.config.draft_size)
+        drawn = self.model.paint(ws, layout)[0]
+        theirs, ours = map(self._levels, (batch.real, drawn.clamp(max=1)), batch.placings, strict=True)
+        batch.levels = [torch.cat([real, fake.detach()]) for real, fake in zip(theirs, ours, strict=True)]
+        return {
+            "adversarial": -_verdict(self.critics(ours)),
+            "anchor": F.l1_loss(shrunk(drawn, _AFAR), shrunk(batch.real, _AFAR)),
+            "purity": 1 - layout.shares.square().sum(1).mean(),
+            "silhouette": F.binary_cross_entropy_with_logits(layout.figure, flats.figure(batch.real)),
+        }
+
+    def _criticise(self, batch: Batch) -> Terms:
+        real, fake = zip(*(logits.chunk(2) for logits in self.critics(batch.levels)), strict=True)
+        return {
+            "real": _verdict([(1 - logits).relu() for logits in real]),
+            "fake": _verdict([(1 + logits).relu() for logits in fake]),
+        }
+
+    def weights(self, step: int) -> dict[str, float]:
+        given, pull = self.config.weights.flat(), 1 + _FIRST_PULL * max(0, 1 - step / _FIRST_STEPS)
+        return given | {name: pull * given[name] for name in ("anchor", "silhouette")} | {"real": 1, "fake": 1}
+
+    def export(self, model: Drafter, folder: Place, provenance: dict[str, Any]) -> None:
+        self.critic_state = self.critics.state_dict()
+        self.write(CharacterModel(CharacterArchitecture(generator=model.shape), generator=model), folder, provenance)
+
+
+def _verdict(maps: list[Tensor]) -> Tensor:
+    return torch.stack([say * own.mean() for say, own in zip(_SAY, maps, strict=True)]).sum()

@@ -18,8 +18,9 @@ from inkmill.losses.labels import label_terms
 from inkmill.losses.perceptual import Lpips
 from inkmill.networks.characters import CharacterModel, Input, encode, encoders_for, shrunk
 from inkmill.places import Place
-from inkmill.recipes.characters.stage import Stage, inherit
+from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import CharacterConfig
+from inkmill.tensors import inherit
 
 
 @dataclass(frozen=True)

@@ -14,18 +14,24 @@ from inkmill import bundle
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Phase, Terms
+from inkmill.engine.muon import Muon
+from inkmill.engine.recipe import Phase, Terms, cooled
 from inkmill.labels import canvas, regions, strokes
 from inkmill.losses import adversarial
 from inkmill.networks import flats
 from inkmill.networks.characters import CharacterModel, FinisherShape, shrunk
-from inkmill.networks.finisher import FinishCritic, Finisher
-from inkmill.networks.vgg import Vgg
+from inkmill.networks.efficientnet import STAGE_WIDTHS
+from inkmill.networks.finisher import Finisher
+from inkmill.networks.lens import Lens
+from inkmill.networks.panel import Panel, patch_critic
 from inkmill.places import Place
-from inkmill.recipes.characters.stage import Stage, inherit
+from inkmill.pretrained import find_efficientnet
+from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import FlatsConfig
+from inkmill.tensors import inherit
 
 CROP = 64
+_FOR_LENS = 32
 MAPPED_SHARE, ROUGH_SHARE = 0.2, 0.5
 SMALL_AREA = 0.009  # Of the canvas. In rough flats, areas up to this size take their colour from a draft.
 
@@ -42,27 +48,31 @@ class Batch:
 
 class FinisherStage(Stage[Batch, Finisher]):
     config: FlatsConfig
+    rate = staticmethod(cooled)
 
-    def __init__(
-        self, config: FlatsConfig, cast: Cast, former: Path, init: Path | None, vgg: Path | None, compute: Compute
-    ) -> None:
+    def __init__(self, config: FlatsConfig, cast: Cast, former: Path, init: Path | None, compute: Compute) -> None:
         super().__init__(config, cast, compute)
         self.frozen, self.pool = self.build_on(former), cast.training_with(*config.labels)
         self.model = compute.place(Finisher(cast.channels, config.finisher_width, config.latent))
         if init:
             inherit(self.model, bundle.read(init, CharacterModel)[1].state_dict(), "finisher.")
-        self.critic = compute.place(FinishCritic(cast.channels, config.finisher_width))
-        self.vgg = compute.place(Vgg().fill(vgg))
+        wide = 2 * config.finisher_width
+        pair = patch_critic(2 * cast.channels + 1, [(wide // 2, 2), (wide, 2), (2 * wide, 2)], normed=False)
+        layers = [(wide, 2), (2 * wide, 1)], [(2 * wide, 1)], [(2 * wide, 1)]
+        features = [patch_critic(*own, normed=True) for own in zip(STAGE_WIDTHS[1:4], layers, strict=True)]
+        self.critic = compute.place(Panel([pair, *features]))
+        pictures = self.pictures([*map(cast.picture, sampler.spread(cast.training, _FOR_LENS))])
+        self.lens = Lens(find_efficientnet(), compute, 1 + len(features), pictures)
         self.networks = {"finisher": self.model, "critic": self.critic}
         self.optimizers = {
-            name: torch.optim.Adam(network.parameters(), config.finisher_learning_rate, (0.5, 0.99), fused=True)
-            for name, network in self.networks.items()
+            "finisher": Muon(self.model, config.finisher_learning_rate, (0.5, 0.99)),
+            "critic": torch.optim.Adam(self.critic.parameters(), config.critic_learning_rate, (0.5, 0.99), fused=True),
         }
         self.phases = [Phase("finisher", ("finisher",), self._finish), Phase("critic", ("critic",), self._criticise)]
 
     def _levels(self, picture: Tensor, batch: Batch) -> list[Tensor]:
         pair = torch.cat([picture, 2 * (picture - batch.flats), batch.lines], dim=1)
-        return [pair, *(level / 4 for level in self.vgg.pyramid(picture[:, :3]))]
+        return [pair, *self.lens(picture).stages[1:]]
 
     def _finish(self, batch: Batch) -> Terms:
         drawn = self.model(batch.lines, batch.flats, batch.rough, batch.style)
@@ -116,7 +126,7 @@ class FinisherStage(Stage[Batch, Finisher]):
             if kind > 1 - ROUGH_SHARE:
                 small = areas.flatten().bincount() < chance.uniform(0, SMALL_AREA) * self.config.size**2
                 small[0] = False
-                draft = shrunk(picture, max(4, side * self.config.draft_size // self.config.size // 2))
+                draft = shrunk(picture, side // 8)
                 colours[small] = flats.colours_for(areas, draft, stretch=False)[small]
             filled = flats.fill(areas, colours)
         return picture, torch.tensor(lines)[None, None].float(), filled, torch.tensor([float(kind > 1 - ROUGH_SHARE)])

@@ -1,4 +1,4 @@
-"""Phase 1: the generator against its critics."""
+"""The paper's phase 1: the generator against its critics."""
 
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,15 @@ from inkmill.networks.stylegan_critics import ImageCritic, PairCritic
 from inkmill.pipelines.generate import Characters
 from inkmill.pipelines.plan import Inputs
 from inkmill.places import Place
-from inkmill.recipes.characters.stage import Stage, inherit
-from inkmill.recipes.configs import CharacterConfig
+from inkmill.recipes.characters.stage import Stage
+from inkmill.recipes.configs import SemanticGanConfig
+from inkmill.tensors import inherit
 
 
 class GeneratorStage(Stage[Batch, Generator]):
-    def __init__(self, config: CharacterConfig, cast: Cast, init: Path | None, compute: Compute) -> None:
+    config: SemanticGanConfig
+
+    def __init__(self, config: SemanticGanConfig, cast: Cast, init: Path | None, compute: Compute) -> None:
         super().__init__(config, cast, compute)
         self.shape = shape = Shape(
             widths=config.widths,
@@ -53,7 +56,7 @@ class GeneratorStage(Stage[Batch, Generator]):
         phases = [
             Phase("critics", ("critics",), objective.criticise, after=self._adapt),
             Phase("r1", ("critics",), objective.r1, R1_EVERY),
-            Phase("generator", ("generator",), self.generate),
+            Phase("generator", ("generator",), objective.generate),
             Phase("path_length", ("generator",), objective.path_length, PATH_LENGTH_EVERY, objective.follow_length),
         ]
         self.phases = phases if smooths else phases[:-1]
@@ -62,9 +65,6 @@ class GeneratorStage(Stage[Batch, Generator]):
         """A lazy regulariser adds one update in so many, which the rate and the momenta make up for."""
         ratio = lazy_every / (lazy_every + 1) if lazy_every else 1
         return torch.optim.Adam(network.parameters(), self.config.learning_rate * ratio, (0.0, 0.99**ratio), fused=True)
-
-    def generate(self, batch: Batch) -> dict[str, torch.Tensor]:
-        return self.objective.judge(batch, *self.objective.draw(batch))
 
     def _adapt(self, figures: dict[str, float]) -> None:
         """Augment more while the image critic is too sure of the real pictures, and less while it is not."""

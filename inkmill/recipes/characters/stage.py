@@ -59,12 +59,3 @@ class Stage[Batch, Model: nn.Module](ExaminedRecipe[Batch, Model]):
         if label == "sketch":
             return sketch_plane(self.planes([one.lines for one in characters])[:, None].float())[:, 0].long()
         return self.planes([one.classes for one in characters]).long()
-
-
-def inherit(network: nn.Module, state: dict[str, Tensor], prefix: str = "") -> None:
-    """Take over what fits of another model's tensors. A fourth channel, for alpha, may come or go."""
-    for name, own in network.state_dict().items():
-        given = state.get(prefix + name)
-        if given is not None and all(a == b or {a, b} == {3, 4} for a, b in zip(own.shape, given.shape, strict=True)):
-            common = tuple(slice(min(pair)) for pair in zip(own.shape, given.shape, strict=True))
-            own[common] = given[common]

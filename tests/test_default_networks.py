@@ -1,0 +1,86 @@
+"""The parts of the default recipes."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from inkmill import tensors
+from inkmill.engine.folder import RunFolder
+from inkmill.engine.loop import Loop
+from inkmill.engine.muon import Muon, orthogonalised
+from inkmill.losses.connoisseur import discriminants
+from inkmill.networks import filters, palette
+from inkmill.networks.anchors import Anchors
+from inkmill.networks.drafter import Drafter, DraftShape
+from inkmill.networks.painter import Painter
+from tests.support import creature
+
+
+@given(st.integers(0, 99), st.sampled_from([(8, 40), (40, 8), (16, 144)]), st.sampled_from([1e-6, 1, 1e6]))
+def test_orthogonalising_keeps_the_singular_vectors_and_evens_their_values(seed, shape, scale):
+    matrix = scale * torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    values = left.T @ orthogonalised(matrix) @ right.T
+    assert (values - values.diag().diag()).abs().max() < 1e-3 and 0.6 < values.diag().min() < values.max() < 1.3
+
+
+def test_muon_steps_inner_kernels_by_their_size_and_all_else_as_adam_does():
+    ours, theirs = (nn.Sequential(nn.Conv2d(8, 16, 3), nn.Conv2d(16, 2, 3)) for _ in range(2))
+    theirs.load_state_dict(ours.state_dict())
+    before = ours[0].weight.detach().clone()
+    for mine, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+        mine.grad = other.grad = torch.randn(mine.shape, generator=torch.Generator().manual_seed(0))
+    Muon(ours, 0.01, (0.5, 0.99)).step()
+    torch.optim.Adam(theirs.parameters(), 0.01, (0.5, 0.99)).step()
+    torch.testing.assert_close([*ours.parameters()][1:], [*theirs.parameters()][1:])
+    assert (ours[0].weight - before).square().mean().sqrt().item() == pytest.approx(0.004, rel=0.3)
+
+
+def test_the_default_cools_its_learning_rates_over_the_second_half(make_recipe, tmp_path):
+    recipe, rates = make_recipe("smoke", "steps=8", "batch=1", "learning_rate=0.004"), []
+    recipe.optimizers["critic"].register_step_pre_hook(
+        lambda *_: rates.append(recipe.optimizers["generator"].param_groups[0]["lr"])
+    )
+    Loop(recipe, RunFolder(tmp_path)).run(lambda: len(rates) == 7)
+    assert rates == pytest.approx([0.004] * 5 + [0.003, 0.002])
+
+
+def test_discriminants_ignore_what_varies_within_a_class():
+    within = torch.randn(500, 3, generator=torch.Generator().manual_seed(0)) * torch.tensor([10, 0.1, 1])
+    (axis,) = discriminants(torch.tensor([[1.0, 1, 0], [0, 0, 0]]), within).abs().T
+    assert axis[1] > 20 * max(axis[0], axis[2])
+
+
+def test_typical_colours_come_commonest_first_and_weightless_pixels_do_not_count():
+    colours = torch.tensor([[0.0, 0, 1]] * 2 + [[1, 0, 0]] * 9 + [[0, 1, 0]] * 5 + [[-1, -1, -1]] * 50)
+    found = palette.typical(colours[None], (colours.sum(1) > 0).float()[None], 3)
+    torch.testing.assert_close(found[0], torch.eye(3), atol=1e-3, rtol=0)
+
+
+def test_a_pictures_own_z_has_unit_spread_and_holds_its_colours():
+    pictures = tensors.from_pictures([creature(seed, (64, 64)) for seed in range(200)], torch.device("cpu"), 4)
+    anchors = Anchors(pictures, 48)
+    z = anchors(pictures, torch.randn(200, 48, generator=torch.Generator().manual_seed(0)))
+    assert (z.std(0) - 1).abs().max() < 0.25
+    drafter = Drafter(DraftShape(widths=(8, 8, 8), latent=48, channels=4))
+    anchors.lend_colours(drafter)
+    commonest = torch.stack([own[:3, own[3] == 1].mode(1).values for own in pictures])
+    assert (drafter.colours(drafter.spread(z))[:, 1] - commonest).abs().median() < 0.1
+
+
+def test_a_drafts_second_w_changes_its_colours_and_not_its_silhouette():
+    drafter = Drafter(DraftShape(widths=(16, 8, 8), latent=40, channels=4))
+    drafter.palette_axes += torch.eye(21)
+    ws = torch.randn(2, 2, 40, generator=torch.Generator().manual_seed(0))
+    ws[1, 0] = ws[0, 0]
+    first, second = drafter(ws)[0]
+    assert torch.allclose(first[3], second[3], atol=1e-4) and not torch.allclose(first, second, atol=0.1)
+
+
+def test_a_painter_leaves_a_plain_sky_unmarked():
+    photo = torch.linspace(0, 0.2, 96)[:, None].repeat(1, 3, 1, 64)
+    photo[..., 64:, :] += torch.randn(32, 64, generator=torch.Generator().manual_seed(0))
+    marks = Painter(8, 16)(filters.cues(photo, filters.flatten(photo)), torch.ones(1, 16))[0].abs()
+    assert marks[..., 12:40, :].max() < 0.01 * marks[..., 70:, :].mean()
