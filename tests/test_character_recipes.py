@@ -104,6 +104,24 @@ def test_a_larger_budget_trains_every_stage_on_upon_the_new_generator(make_stage
     assert new == last != old
 
 
+@pytest.mark.parametrize("stage", ["generator", "finisher"])
+def test_the_default_trains_in_bfloat16_as_in_float32(stage, make_stages, character_runs):
+    former = character_runs["flats"].of_stage("encoders").last if stage == "finisher" else None
+    builds = (make_stages("smoke", "batch=2", f"precision={name}")[1] for name in ("float32", "bfloat16"))
+    wide, narrow = (Trainer(build(stage, former), Team()).step() for build in builds)
+    terms = [name for name in wide if not name.endswith("gradient")]
+    assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.1, abs=0.05)
+
+
+def test_init_hands_the_default_on_and_takes_the_new_casts_colours(make_stages, character_bundles, datasets):
+    source = character_bundles["flats"]
+    theirs = inkmill.load(source, device="cpu").model.generator
+    recipe = make_stages("smoke", "seed=1", init=source, data=datasets[0])[1]("generator")
+    assert tensors.digest(recipe.model.convs.state_dict()) == tensors.digest(theirs.convs.state_dict())
+    assert torch.equal(recipe.critics[1][0].weight, bundle.read_critic(source)["1.0.weight"])
+    assert not torch.allclose(recipe.model.palette_mean, theirs.palette_mean, atol=0.1)
+
+
 def test_minutes_are_shared_among_the_stages(make_stages):
     keys = make_stages("smoke", "minutes=10")[0]
     assert sum(keys.of_stage(stage).minutes for stage in keys.stages) == pytest.approx(10)

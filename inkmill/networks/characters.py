@@ -22,7 +22,7 @@ class FinisherShape(BaseModel, frozen=True, extra="forbid"):
 
 
 class CharacterArchitecture(BaseModel, frozen=True, extra="forbid"):
-    family: Literal["stylegan2"] = "stylegan2"
+    family: Literal["stylegan2", "flats"] = "stylegan2"
     generator: Shape | DraftShape
     label: Label | None = None  # What the label branch draws. An imported one draws classes that we cannot name.
     encoders: tuple[Input, ...] = ()

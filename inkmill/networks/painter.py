@@ -82,7 +82,7 @@ class Painter(nn.Module):
         """With as much bare paper around it as the style has: none, a square margin or a soft vignette."""
         page = self.page(self.steering(style)).float()[..., None, None]
         paper, squareness, reach, crispness = page.split([3, 1, 1, 1], dim=1)
-        down, across = (torch.linspace(-1, 1, side, device=picture.device).abs() for side in picture.shape[2:])
+        down, across = (((2 * torch.arange(n, device=picture.device) + 1) / n - 1).abs() for n in picture.shape[2:])
         radius = ((down[:, None] ** 4 + across**4) ** 0.25).lerp(down[:, None].maximum(across), squareness.sigmoid())
         bare = ((radius - 1 + 0.15 * reach.tanh()) * 25 * crispness.exp()).sigmoid()
         return picture + bare * (0.8 + paper - picture)

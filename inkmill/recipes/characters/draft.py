@@ -122,7 +122,11 @@ class DraftStage(Stage[Batch, Drafter]):
 
     def export(self, model: Drafter, folder: Place, provenance: dict[str, Any]) -> None:
         self.critic_state = self.critics.state_dict()
-        self.write(CharacterModel(CharacterArchitecture(generator=model.shape), generator=model), folder, provenance)
+        self.write(
+            CharacterModel(CharacterArchitecture(family="flats", generator=model.shape), generator=model),
+            folder,
+            provenance,
+        )
 
 
 def _verdict(maps: list[Tensor]) -> Tensor:
