@@ -101,6 +101,14 @@ def test_label_draws_black_on_white_at_the_pictures_size(tmp_path):
     assert "inkmill import" in refusal("label", tmp_path / "a.png", "--out", tmp_path, "--sketch", "photosketch")
 
 
+@pytest.mark.parametrize("turns", range(4))
+def test_a_shape_that_the_canvas_cuts_is_filled_and_the_gap_between_two_such_is_not(turns):
+    strokes = np.zeros((128, 128), bool)
+    strokes[110, 10:51] = strokes[110, 70:111] = strokes[110:, [10, 50, 70, 110]] = True
+    areas = np.rot90(regions.find(np.rot90(strokes, turns)), -turns)
+    assert (areas[120, [5, 30, 60, 90, 120]] > 0).tolist() == [False, True, False, True, False]
+
+
 def test_a_draft_is_outlined_between_its_colours_and_closed_at_the_edge_without_strays_or_specks():
     classes = np.zeros((128, 128), int)
     classes[20:, 20:108], classes[64:, 20:108], classes[3:9, 3:9], classes[40:42, 40:42] = 1, 2, 3, 4
