@@ -109,10 +109,12 @@ def test_a_shape_that_the_canvas_cuts_is_filled_and_the_gap_between_two_such_is_
     assert (areas[120, [5, 30, 60, 90, 120]] > 0).tolist() == [False, True, False, True, False]
 
 
-def test_a_draft_is_outlined_between_its_colours_and_closed_at_the_edge_without_strays_or_specks():
+def test_a_draft_is_outlined_between_its_colours_and_closed_at_the_edge_without_strays_specks_or_holes():
     classes = np.zeros((128, 128), int)
     classes[20:, 20:108], classes[64:, 20:108], classes[3:9, 3:9], classes[40:42, 40:42] = 1, 2, 3, 4
-    strokes = drafts.outline(classes)
-    areas = regions.find(strokes)
-    assert areas[6, 6] == regions.OUTSIDE and areas.max() == 2 and 0 < areas[120, 64] != areas[40, 64] > 0
-    assert not strokes[30:50, 30:50].any() and not drafts.outline(0 * classes).any()
+    classes[90:96, 40:46] = 0
+    areas = drafts.tidied(np.eye(5, dtype=np.float32)[:, classes])
+    assert [areas[point] for point in ((6, 6), (40, 40), (92, 42), (126, 64), (127, 64))] == [0, 1, 2, 2, 0]
+    enclosed = regions.find(drafts.outline(areas))
+    assert enclosed.max() == 2 and 0 < enclosed[120, 64] != enclosed[40, 64] > 0
+    assert not drafts.tidied(np.eye(5, dtype=np.float32)[:, 0 * classes]).any()

@@ -59,7 +59,7 @@ def test_a_bad_trial_is_stopped_a_wild_one_recorded_and_an_interruption_loses_no
 
     winner = inkmill.load("été").manifest.provenance["config"]
     longer = report(*shlex.split(second["command"])[1:], "--dry-run")["config"]
-    assert winner["weights.content"] == longer["weights.content"] == [10, 9][second["winner"] > 0]
+    assert winner["weights.content"] == longer["weights.content"] == [14, 9][second["winner"] > 0]
     assert report(*sweep, "--resume") == second
 
 

@@ -93,7 +93,8 @@ class Drafter(nn.Module):
 
     def colours(self, ws: Tensor) -> Tensor:
         """N×(1+`COLOURS`)×3, in −1 to 1."""
-        numbers = F.linear(ws[:, 1, :PALETTE_NUMBERS], self.palette_axes, self.palette_mean)
+        with torch.autocast(ws.device.type, enabled=False):
+            numbers = F.linear(ws[:, 1, :PALETTE_NUMBERS].float(), self.palette_axes, self.palette_mean)
         return (numbers.tanh() / WITHIN).clamp(-1, 1).unflatten(1, (-1, 3))
 
     def forward(self, ws: Tensor, noise: Tensor | None = None, *, labels: bool = False) -> tuple[Tensor, Tensor]:
@@ -103,7 +104,7 @@ class Drafter(nn.Module):
     def paint(self, ws: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         (shares, light, _), transparent = layout, self.shape.channels == 4
         with torch.autocast(ws.device.type, enabled=False):
-            colours = self.colours(ws.float()).mT + 1
+            colours = self.colours(ws).mT + 1
             fills = (colours[..., 1:] @ shares[:, 1:].flatten(2)).unflatten(2, shares.shape[2:])
         ground = shares[:, :1] * (2 if transparent else colours[..., :1, None])
         steps = shares.diff(dim=2)[..., 1:].square() + shares.diff(dim=3)[..., 1:, :].square()

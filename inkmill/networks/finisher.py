@@ -12,6 +12,7 @@ from inkmill.networks.layers import SLOPE, channels_last, lrelu_
 
 _INK = -0.6  # The grey of a line before any training.
 _PRESSURE, _SHADE = 0.7, 0.2
+_TINT, _LIGHT = 0.1, 0.5  # The most that hue and light may change. Free, they put blots where a critic would like eyes.
 
 
 def _conv(width_in: int, width_out: int, stride: int = 1) -> nn.Conv2d:
@@ -50,14 +51,15 @@ class Finisher(nn.Module):
             x = lrelu_(conv(F.interpolate(x, scale_factor=2, mode="bilinear") + skips.pop()))
         change, light, ink = self.to_image(x).float().split([flats.shape[1], 1, 1], dim=1)
         # Shade and ink act on all three colours alike, which keeps a flat's hue.
-        colour = ((flats[:, :3] + 1) * (1 + light) - 1).lerp(flats.new_tensor(_INK), ink + 0.7 * soft)
+        colour = ((flats[:, :3] + 1) * (1 + _LIGHT * light.tanh()) - 1).lerp(flats.new_tensor(_INK), ink + 0.7 * soft)
+        colour = colour + _TINT * change[:, :3].tanh()
         if flats.shape[1] == 3:
-            return colour + 0.3 * change
+            return colour
         # Alpha can change only at the rim, so the ground stays clear, the figure has no holes, and no line is lost.
         alpha = filters.blur(flats[:, 3:], 0.8)
         rim = (4 * (1 - alpha.square())).clamp(0, 1)
         cover = torch.maximum(_bounded(alpha + 2 * rim * change[:, 3:]), 2 * lines - 1)
-        return torch.cat([1 + (colour + 0.3 * change[:, :3] - 1) * (cover + 1) / 2, cover], dim=1)
+        return torch.cat([1 + (colour - 1) * (cover + 1) / 2, cover], dim=1)
 
 
 def inked(picture: Tensor, lines: Tensor, flats: Tensor) -> Tensor:

@@ -39,7 +39,7 @@ def means(values: Tensor, areas: Tensor) -> Tensor:
 
 
 def colours_for(areas: Tensor, draft: Tensor, *, stretch: bool = True) -> Tensor:
-    """areas×C: the colour of the draft (1×C×h×h) at the middle of each area (H×H), the ground for area 0.
+    """areas×3: the colour of the draft (1×C×h×h) at the middle of each area (H×H).
 
     With `stretch`, the draft's figure is first laid over the sketch's, so a belly's colour goes to a belly.
     """
@@ -55,8 +55,12 @@ def colours_for(areas: Tensor, draft: Tensor, *, stretch: bool = True) -> Tensor
             )
             points = (points - mean) / spread * to_spread + to_mean
         nearness = 12 * solid.log() - (points[:, None] - theirs).square().sum(2) / (2 * (_REACH / 2) ** 2)
-        colours = (nearness.softmax(1) @ draft[0, :3].flatten(1).T).clamp(-1, 1)
-        return torch.cat([ground(draft), F.pad(colours, (0, draft.shape[1] - 3), value=1)[1:]])
+        return (nearness.softmax(1) @ draft[0, :3].flatten(1).T).clamp(-1, 1)
+
+
+def on_ground(colours: Tensor, draft: Tensor) -> Tensor:
+    """From areas×3 to areas×C: area 0 is the draft's ground, and the others are solid."""
+    return torch.cat([ground(draft), F.pad(colours, (0, draft.shape[1] - 3), value=1)[1:]])
 
 
 def fill(areas: Tensor, colours: Tensor) -> Tensor:

@@ -170,7 +170,7 @@ class Characters(Loaded[CharacterModel]):
             drafts = model.generator(ws, noise)[1].split(1) if any(rough) else ()
             filled = torch.cat(
                 [
-                    self.picture(plan.flats) if plan.flats else self._filled(plan, drafts[at])
+                    self.picture(plan.flats) if plan.flats else self._filled(plan, ws[at : at + 1], drafts[at])
                     for at, plan in enumerate(plans)
                 ]
             )
@@ -220,9 +220,11 @@ class Characters(Loaded[CharacterModel]):
     def picture(self, picture: Image.Image) -> Tensor:
         return tensors.from_pictures([picture], self.compute.device, self.model.generator.shape.channels)
 
-    def _filled(self, plan: Plan, draft: Tensor) -> Tensor:
-        areas = self.tensor(plan.areas)
-        return flats.fill(areas, flats.colours_for(areas, draft))
+    def _filled(self, plan: Plan, ws: Tensor, draft: Tensor) -> Tensor:
+        areas, generator = self.tensor(plan.areas), self.model.generator
+        assert isinstance(generator, Drafter)
+        colours = flats.colours_for(areas, draft) if plan.inputs.names else generator.colours(ws)[0]
+        return flats.fill(areas, flats.on_ground(colours, draft))
 
     @torch.inference_mode()
     def _encoded(self, inputs: Inputs, name: str) -> Tensor:

@@ -49,8 +49,11 @@ def complete(
     strokes, flats = inputs.image_lines if inputs.sketch is None else inputs.sketch, inputs.colors
     if mapper and inputs.image is not None and inputs.names == ["image"]:
         flats = canvas.flat(mapper.colour_map(inputs.image), side, transparent)
+    if strokes is None and flats:
+        strokes = _lines_of(flats, side)
     if strokes is None:
-        strokes = _lines_of(flats, side) if flats else drafts.outline(shares(side)[0].argmax(0).cpu().numpy())
+        classes = drafts.tidied(shares(side)[0].cpu().numpy())
+        return replace(plan, lines=drafts.outline(classes), areas=classes)
     return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
 
 

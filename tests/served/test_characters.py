@@ -42,7 +42,7 @@ def test_headers_health_and_an_encoded_picture(url):
     assert httpx.get(f"{url}/healthz").status_code == 200
     assert post(url).headers["x-inkmill-seed"] == "0" and post(url, seed=7).headers["x-inkmill-seed"] == "7"
     client = inkmill.Client(url, "flats")
-    assert len(client.models()[2]["palette"]) == 12 and client.encode(sketch=SKETCH).shape == (8, 16)
+    assert len(client.models()[2]["palette"]) == 12 and client.encode(sketch=SKETCH).shape == (2, 40)
     by_latent = client.generate(sketch=SKETCH, latent=client.encode(creature(1)))
     assert psnr(by_latent, client.generate(sketch=SKETCH, image=creature(1))) > 60
 

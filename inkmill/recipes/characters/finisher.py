@@ -59,7 +59,7 @@ class FinisherStage(Stage[Batch, Finisher]):
         wide = 2 * config.finisher_width
         pair = patch_critic(2 * cast.channels + 1, [(wide // 2, 2), (wide, 2), (2 * wide, 2)], normed=False)
         layers = [(wide, 2), (2 * wide, 1)], [(2 * wide, 1)], [(2 * wide, 1)]
-        features = [patch_critic(*own, normed=True) for own in zip(STAGE_WIDTHS[1:4], layers, strict=True)]
+        features = [patch_critic(*own, normed=False) for own in zip(STAGE_WIDTHS[1:4], layers, strict=True)]
         self.critic = compute.place(Panel([pair, *features]))
         pictures = self.pictures([*map(cast.picture, sampler.spread(cast.training, _FOR_LENS))])
         self.lens = Lens(find_efficientnet(), compute, 1 + len(features), pictures)
@@ -95,7 +95,9 @@ class FinisherStage(Stage[Batch, Finisher]):
         chances = [sampler.stream(self.config.seed, step, sample) for sample in samples]
         characters = [self.cast.sample(chance, self.pool)[1] for chance in chances]
         whole, side = self.pictures([one.picture for one in characters]), min(CROP, self.config.size)
-        style = self.frozen.style(self.frozen.encode("image", whole))
+        # An encoder stays near the mean w, and the finisher must also meet those of seeds.
+        strays = [chance.random() * chance.standard_normal((1, self.config.latent), np.float32) for chance in chances]
+        style = self.frozen.style(self.frozen.encode("image", whole) + self.planes(strays))
         parts = [self._example(*each, side) for each in zip(chances, characters, whole.cpu().split(1), strict=True)]
         picture, lines, filled, rough = (torch.cat(part).to(whole.device) for part in zip(*parts, strict=True))
         return Batch(picture, lines, filled, rough, style)
@@ -127,7 +129,7 @@ class FinisherStage(Stage[Batch, Finisher]):
                 small = areas.flatten().bincount() < chance.uniform(0, SMALL_AREA) * self.config.size**2
                 small[0] = False
                 draft = shrunk(picture, side // 8)
-                colours[small] = flats.colours_for(areas, draft, stretch=False)[small]
+                colours[small, :3] = flats.colours_for(areas, draft, stretch=False)[small]
             filled = flats.fill(areas, colours)
         return picture, torch.tensor(lines)[None, None].float(), filled, torch.tensor([float(kind > 1 - ROUGH_SHARE)])
 
