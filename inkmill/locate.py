@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from inkmill import storage, transfer
+from inkmill import recall, storage, transfer
 from inkmill.errors import InkmillError
 from inkmill.located import Located, require_bundle
 from inkmill.places import Remote, place
@@ -35,7 +35,4 @@ def locate(model: str | os.PathLike[str]) -> Located:
         return Located(transfer.cached(folder), folder.name)
     if (folder / storage.MANIFEST).is_file():
         return Located(folder.resolve(), Path(os.path.normpath(folder.absolute())).name)
-    name, version, alias = parse(os.fspath(model))
-    from inkmill.tracking import Tracking
-
-    return Tracking().fetch(name, version, alias)
+    return recall.registered(*parse(os.fspath(model)))

@@ -24,6 +24,11 @@ def home() -> Path:
     return Path(os.environ.get(HOME_VARIABLE) or "~/.inkmill").expanduser().absolute()
 
 
+def database() -> Path:
+    """MLflow's, where there is no server."""
+    return home() / "mlflow.db"
+
+
 def root() -> Place:
     """Of runs and sweeps, and of all that a cluster's nodes share."""
     return place(os.environ.get(ROOT_VARIABLE) or home()).absolute()

@@ -48,7 +48,7 @@ class Tracking:
 
     def __init__(self) -> None:
         self.external = os.environ.get("MLFLOW_TRACKING_URI")
-        self.uri = self.external or f"sqlite:///{quote(str(storage.home() / 'mlflow.db'))}"
+        self.uri = self.external or f"sqlite:///{quote(str(storage.database()))}"
         # Two processes that create one SQLite database at once both fail.
         with self._explained(), locked(storage.home() / "mlflow.lock", wait=True):
             self.client = MlflowClient(self.uri, self.uri)

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ import inkmill
 from inkmill import InkmillError, launch, tensors
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
+from inkmill.locate import locate
+from inkmill.located import require_bundle
 from inkmill.runs.mirror import Mirror
 from inkmill.tracking import Tracking
 from tests.support import STYLES, alive, leftovers, refusal, report, run, started, wait_for
@@ -90,6 +93,26 @@ def test_an_interrupted_run_resumes_bit_for_bit_in_the_same_mlflow_run(train, un
 
 def test_resuming_a_finished_run_changes_nothing(train, unbroken):
     assert report(*train("été 1", "--resume")) == unbroken
+
+
+def test_a_name_that_is_known_spares_mlflow(unbroken):
+    code = "import sys, inkmill; print(inkmill.load('été 1').version, 'mlflow' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1", "False"]
+
+
+def test_a_remembered_name_follows_the_registry(unbroken):
+    tracking, bundle = Tracking(), Path(unbroken["bundle"])
+    for step in (1, 2):
+        version = tracking.register(unbroken["run_id"], "moving", bundle, step)
+        tracking.promote(tracking.find("moving", None, None), "live")
+        assert locate("moving").version == locate("moving@live").version == str(version)
+    shutil.rmtree(locate("moving").folder)
+    assert require_bundle(locate("moving").folder) == "illustrator"
+    tracking.client.delete_model_version("moving", "2")
+    assert locate("moving").version == "1"
+    tracking.client.delete_registered_model("moving")
+    with pytest.raises(InkmillError, match="neither"):
+        locate("moving")
 
 
 def test_aliases(unbroken):

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from inkmill import config, launch, pretrained, storage, transfer
+from inkmill import config, launch, pretrained, recall, storage, transfer
 from inkmill.engine import stages
 from inkmill.engine.config import FREE_ON_RESUME, require_same_run
 from inkmill.engine.folder import RunFolder
@@ -186,6 +186,7 @@ def _conclude(job: Job, folder: RunFolder, open_mirror: Callable[[], Mirror], fi
         mirror.catch_up()
         if end["finished"]:
             version = mirror.tracking.register(mirror.run_id, job.name, bundle, end["total"]["step"])
+            recall.learn(job.name)
         mirror.end("FINISHED" if end["finished"] else "KILLED")
     except InkmillError as error:
         raise InkmillError(f"{error}, then repeat the command with --resume; the model is safe in {bundle}") from None
