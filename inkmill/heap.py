@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import platform
+import sys
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -20,7 +21,8 @@ def dedicate_process() -> None:
 def collect_seldom() -> None:
     """Loading PyTorch or MLflow makes a million objects, and searching them for cycles takes a fifth of that time."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    # Triton, which torchvision loads, complains at length of any of its objects that outlive Python.
+    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
 
 
 def give_back() -> None:
