@@ -96,7 +96,7 @@ def read_manifest(folder: Path) -> Manifest:
 def read[M: Model](folder: Path, wanted: type[M]) -> tuple[Manifest, M]:
     """The model on the CPU, if it is of the `wanted` class. A missing, extra or altered tensor is refused."""
     manifest = read_manifest(folder)
-    with torch.device("meta"):
+    with tensors.Unfilled():
         model = _build(manifest)
     if _kind(model) != manifest.kind:
         raise _damaged(folder, "its kind and its architecture disagree")

@@ -2,15 +2,26 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from inkmill import images
 
 _HAZE = 0.1
+
+
+class Unfilled(TorchFunctionMode):
+    """Networks that are built under it get no random weights. The meta device would first load SymPy."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(function, "__module__", None) == nn.init.__name__:
+            return kwargs["tensor"]
+        return (torch.empty if function is torch.randn else function)(*args, **kwargs or {})
 
 
 def from_pictures(pictures: Sequence[Image.Image], device: torch.device, channels: int = 3) -> Tensor:
@@ -30,6 +41,18 @@ def to_pictures(batch: Tensor) -> list[Image.Image]:
         values = torch.cat([colours.where(alpha > 0, 1), alpha], dim=1)
     pixels = (255 * values).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
     return [Image.fromarray(picture) for picture in pixels]
+
+
+def frozen_stream(seed: int) -> np.random.RandomState:
+    """NumPy promises that this generator never changes, so a seed keeps its picture across releases and devices."""
+    return np.random.RandomState(seed)
+
+
+def principal(samples: Tensor) -> tuple[Tensor, Tensor]:
+    """The deviations of N×C samples along their principal axes, strongest first, and those axes as columns."""
+    centred = (samples - samples.mean(0)).cpu().double()
+    variances, axes = torch.linalg.eigh(centred.T @ centred / len(samples))
+    return variances.flip(0).clamp(min=0).sqrt().to(samples), axes.flip(1).to(samples)
 
 
 def with_fixed_signs(directions: Tensor) -> Tensor:
