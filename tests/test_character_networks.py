@@ -2,7 +2,6 @@
 
 from importlib.resources import files
 
-import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -90,7 +89,7 @@ def test_spectral_norm_finds_the_largest_singular_value():
 
 @given(st.integers(0, 999), st.floats(0, 0.9))
 def test_augmentation_moves_picture_and_label_together(seed, probability):
-    dice, picture = np.random.default_rng(seed).random((3, 2, augment.TRANSFORMS)), torch.randn(3, 4, 16, 16)
+    dice, picture = torch.rand(3, 2, augment.TRANSFORMS, generator=torch.manual_seed(seed)), torch.randn(3, 4, 16, 16)
     moved = augment.moved(torch.cat([picture, picture[:, :1]], dim=1), dice, probability)
     assert torch.equal(moved[:, 0], moved[:, 4])
     assert torch.equal(augment.recoloured(picture, dice, probability)[:, 3], picture[:, 3])

@@ -43,7 +43,8 @@ def test_the_label_critic_sends_no_gradient_through_the_image(make_stages):
     def reached(*overrides):
         recipe = make_stages(*TINY_PAPER, *overrides)[1]("generator")
         trainer = Trainer(recipe, Team())
-        trainer.gradients(next(phase for phase in recipe.phases if phase.name == "generator"), trainer.batches())
+        phase = next(phase for phase in recipe.phases if phase.name == "generator")
+        trainer.gradients(phase, trainer.batches(), recipe.weights(0))
         return {name.split(".")[0] for name, tensor in recipe.model.named_parameters() if tensor.grad.any()}
 
     trunk = {"mapping", "constant", "convs"}
@@ -72,7 +73,7 @@ def test_augmentation_follows_the_critic_and_is_capped(make_stages):
     recipe = make_stages(*TINY_PAPER, "augment_images=16")[1]("generator")
     seen = []
     for confidence in (1, 1, 1, 1, 1, 0, 0, 0, 0):
-        recipe.phases[0].after({"confidence": confidence})
+        recipe.phases[0].after({"confidence": torch.tensor(float(confidence))}, torch.tensor(True))
         seen.append(recipe.objective.gauges.augmentation.item())
     assert seen == pytest.approx([0.25, 0.5, 0.75, 0.8, 0.8, 0.55, 0.3, 0.05, 0])
 

@@ -1,15 +1,18 @@
 """The parts of the default recipes."""
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from skimage.segmentation import find_boundaries
 from torch import nn
 
 from inkmill import tensors
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.engine.muon import Muon, orthogonalised
+from inkmill.labels import colouring
 from inkmill.losses.connoisseur import discriminants
 from inkmill.networks import filters, palette
 from inkmill.networks.anchors import Anchors
@@ -41,7 +44,7 @@ def test_muon_steps_inner_kernels_by_their_size_and_all_else_as_adam_does():
 def test_the_default_cools_its_learning_rates_over_the_second_half(make_recipe, tmp_path):
     recipe, rates = make_recipe("smoke", "steps=8", "batch=1", "learning_rate=0.004"), []
     recipe.optimizers["critic"].register_step_pre_hook(
-        lambda *_: rates.append(recipe.optimizers["generator"].param_groups[0]["lr"])
+        lambda *_: rates.append(recipe.optimizers["generator"].param_groups[0]["lr"].item())
     )
     Loop(recipe, RunFolder(tmp_path)).run(lambda: len(rates) == 7)
     assert rates == pytest.approx([0.004] * 5 + [0.003, 0.002])
@@ -59,15 +62,47 @@ def test_typical_colours_come_commonest_first_and_weightless_pixels_do_not_count
     torch.testing.assert_close(found[0], torch.eye(3), atol=1e-3, rtol=0)
 
 
-def test_a_pictures_own_z_has_unit_spread_and_holds_its_colours():
+def test_a_pictures_own_w_has_unit_spread_and_holds_its_colours():
     pictures = tensors.from_pictures([creature(seed, (64, 64)) for seed in range(200)], torch.device("cpu"), 4)
-    anchors = Anchors(pictures, 48)
+    drafter = Drafter(DraftShape(widths=(8, 8, 8), latent=48, channels=4))
+    anchors = Anchors(pictures, drafter.shape)
     z = anchors(pictures, torch.randn(200, 48, generator=torch.Generator().manual_seed(0)))
     assert (z.std(0) - 1).abs().max() < 0.25
-    drafter = Drafter(DraftShape(widths=(8, 8, 8), latent=48, channels=4))
-    anchors.lend_colours(drafter)
+    anchors.lend(drafter, pictures)
     commonest = torch.stack([own[:3, own[3] == 1].mode(1).values for own in pictures])
     assert (drafter.colours(drafter.spread(z))[:, 1] - commonest).abs().median() < 0.1
+
+
+def test_a_seed_takes_one_of_the_casts_palettes_and_none_between_them():
+    pictures = torch.ones(40, 4, 32, 32)
+    pictures[:20, :2], pictures[20:, 1:3] = -1, -1  # Blue ones, and red ones.
+    drafter = Drafter(DraftShape(widths=(8, 8, 8), latent=48, channels=4))
+    Anchors(pictures, drafter.shape).lend(drafter, pictures)
+    z = torch.randn(100, 48, generator=torch.Generator().manual_seed(0))
+    red, _, blue = drafter.colours(drafter.spread(drafter.map(z)))[:, 1].T
+    assert (red - blue).abs().min() > 1.5 and 30 < (red > blue).sum() < 70
+
+
+@pytest.mark.parametrize("inked", [True, False])
+def test_an_area_differs_from_its_neighbour_only_across_a_line(inked):
+    areas = np.zeros((32, 32), np.intp)
+    areas[4:28, 4:28], areas[10:16, 10:16] = 1, 2
+    shares = np.zeros((4, 16, 16), np.float32)
+    shares[1] = 1
+    colours = np.array([[1, 1, 1], [1, 0, 0], [0.9, 0, 0], [0, 0, 1]], np.float32)
+    classes = colouring.coloured(areas, find_boundaries(areas) & inked, shares, colours)
+    assert (classes == np.array([0, 1, 3 if inked else 1])[areas]).all()
+
+
+def test_muon_forgets_a_step_that_is_not_finite():
+    network = nn.Sequential(nn.Conv2d(8, 16, 3), nn.Conv2d(16, 2, 3))
+    optimizer, before = Muon(network, 0.01, (0.5, 0.99)), tensors.digest(network.state_dict())
+    for own in network.parameters():
+        own.grad = torch.full_like(own, torch.nan).index_fill(0, torch.tensor(0), 1)
+    optimizer.found_inf += 1
+    optimizer.step()
+    assert tensors.digest(network.state_dict()) == before
+    assert not any(slot.any() for state in optimizer.state.values() for slot in state.values())
 
 
 def test_a_drafts_second_w_changes_its_colours_and_not_its_silhouette():

@@ -95,12 +95,3 @@ def test_the_penalty_sums_its_squares_in_float32(critic):
     with torch.autocast("cpu", torch.bfloat16):
         narrow = logits_and_r1(critic, pictures, domains, reals=1)[1]
     assert narrow.dtype == torch.float32 and narrow.item() == pytest.approx(wide.item(), rel=0.05)
-
-
-def test_dropout_is_fair_and_belongs_to_the_sample():
-    def masks(*seeds):
-        return layers.dropout(torch.ones(len(seeds), 33, 31, 31), [torch.Generator().manual_seed(s) for s in seeds])
-
-    both = masks(1, 2)
-    assert both.unique().tolist() == [0, 2] and abs(both.mean() - 1) < 0.02
-    assert torch.equal(both[1:], masks(2)) and abs((both[0] * both[1]).mean() - 1) < 0.04

@@ -51,6 +51,18 @@ def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
     torch.testing.assert_close(terms["style_aware_content"], F.mse_loss(*deepest), rtol=1e-2, atol=0)
 
 
+def test_dropout_is_fair_differs_in_each_translation_and_belongs_to_the_sample(make_recipe, monkeypatch):
+    narrow_stargan(monkeypatch)
+    recipe, tossed = make_recipe("ablation-c", "size=64", "batch=2"), []
+    encode = recipe.model.generator.encode
+    recipe.model.generator.encode = lambda picture, coins: tossed.append(coins.float()) or encode(picture, coins)
+    Trainer(recipe, Team()).step()
+    coins = torch.cat(tossed)
+    assert len(coins) == 16 and coins.unique().tolist() == [0, 2] and (coins.mean(1) - 1).abs().max() < 0.02
+    assert (coins.corrcoef() - torch.eye(16)).abs().max() < 0.02
+    assert torch.equal(recipe.batch(0, range(2)).noise[1:], recipe.batch(0, range(1, 2)).noise)
+
+
 def test_source_and_target_domains_are_balanced_and_independent(make_recipe):
     batch = make_recipe("ablation-c", "size=64").batch(0, range(400))
     assert (torch.bincount(2 * batch.source_domain + batch.target_domain) - 100).abs().max() < 30

@@ -30,15 +30,17 @@ class Muon(torch.optim.Adam):
     def __init__(self, network: nn.Module, learning_rate: float, betas: tuple[float, float]) -> None:
         super().__init__(network.parameters(), learning_rate, betas, fused=True)
         self._kernels = [own for own in network.parameters() if own.dim() == 4][:-1]
+        self.found_inf = self._kernels[0].new_zeros(())  # At 1, a step changes nothing.
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        sound = 1 - self.found_inf
+        blend, stride = (1 - _MOMENTUM) * sound, self.param_groups[0]["lr"] * _STRIDE * sound
         for kernel in self._kernels:
-            slope, kernel.grad = kernel.grad, None  # Adam passes over a parameter that has no gradient.
-            assert slope is not None
+            assert kernel.grad is not None
+            slope, kernel.grad = kernel.grad.nan_to_num_(0, 0, 0), None  # Adam passes over what has no gradient.
             if not (state := self.state[kernel]):
                 state |= {"step": kernel.new_zeros(()), "momentum": torch.zeros_like(kernel)}  # Adam loads a step.
-            update = orthogonalised(slope.lerp(state["momentum"].lerp_(slope, 1 - _MOMENTUM), _MOMENTUM).flatten(1))
-            size = self.param_groups[0]["lr"] * _STRIDE * max(update.shape) ** 0.5
-            kernel.sub_(update.reshape(kernel.shape), alpha=size)
+            update = orthogonalised(slope.lerp(state["momentum"].lerp_(slope, blend), _MOMENTUM).flatten(1))
+            kernel.addcmul_(update.reshape(kernel.shape), stride, value=-(max(update.shape) ** 0.5))
         super().step()

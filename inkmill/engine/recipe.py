@@ -20,14 +20,15 @@ type Terms = dict[str, Tensor]
 class Phase[Batch]:
     """One update. `loss` gives unweighted terms, each a mean over the batch; only the networks in `trains` step.
 
-    `after` sees the global batch's terms once the update is applied. All workers see the same: it may set buffers.
+    `after` sees the global batch's terms, and whether they were finite and so applied. All workers see the same: it
+    may set buffers. Neither may read a tensor on the host or copy one from it, since a GPU replays them.
     """
 
     name: str
     trains: tuple[str, ...]
     loss: Callable[[Batch], Terms]
     every: int = 1
-    after: Callable[[dict[str, float]], None] | None = None
+    after: Callable[[Terms, Tensor], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Recipe[Batch, Model: nn.Module](ABC):
     data_digest: str
     foundation: str | None = None  # The digest of any frozen model that this one is built upon.
     networks: Mapping[str, nn.Module]  # Those that train, or whose buffers change.
-    optimizers: Mapping[str, Optimizer]  # By the same keys.
+    optimizers: Mapping[str, Optimizer]  # By the same keys. They are fused, and so can skip a bad step by themselves.
     phases: Sequence[Phase[Batch]]
     model: Model  # What the recipe makes. It shares its modules with `networks`, and the loop keeps its average.
 

@@ -1,15 +1,21 @@
 """One training step, and the state that it changes."""
 
 import copy
+import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from inkmill.engine.recipe import Phase, Recipe
+from inkmill.engine.recipe import Phase, Recipe, Terms
+from inkmill.engine.replay import Replay
 from inkmill.engine.team import Team
 from inkmill.errors import DivergedError
+
+type Batches = list[tuple[Any, float]]
+type Outcome = tuple[dict[str, list[str]], Tensor]  # The names of each phase's terms, and all their values in a row.
 
 
 class Trainer:
@@ -27,36 +33,47 @@ class Trainer:
         trained = set(self.networks.parameters())
         pairs = zip(self.average.parameters(), recipe.model.parameters(), strict=True)
         self._averaged, self._live = map(list, zip(*(pair for pair in pairs if pair[1] in trained), strict=True))
+        on_gpu = recipe.compute.device.type == "cuda"
+        self._updates = Replay(self._update) if on_gpu and team.size == 1 else self._update
+        self._loading = torch.cuda.Stream() if on_gpu else None
+        self._ahead: dict[int, Batches] = {}
+        for optimizer in recipe.optimizers.values():
+            optimizer.param_groups[0]["capturable"] = on_gpu
 
     def step(self, progress: float = 0) -> dict[str, float]:
         """Run the phases that are due. Returns the terms of each update that was applied, as `phase/term`."""
-        for optimizer in self.recipe.optimizers.values():
-            for group in optimizer.param_groups:
-                group["lr"] = optimizer.defaults["lr"] * self.recipe.rate(progress)
-        batches = self.batches()
-        figures: dict[str, float] = {}
-        for phase in self.recipe.phases:
-            if self.steps % phase.every == 0:
-                terms = self.gradients(phase, batches)
-                figures |= self._apply(phase, terms)
-        with torch.no_grad():
-            torch._foreach_lerp_(self._averaged, self._live, 1 - self.recipe.ema_decay(self.steps))
-        self.steps += 1
+        names, values = self.launch(progress, self._ahead.get(self.steps) or self.batches())
+        if self._loading:  # The host makes the next batch while the GPU works.
+            with torch.cuda.stream(self._loading):
+                self._ahead = {self.steps: self.batches()}
+            self._loading.synchronize()
+        figures, found = dict[str, float](), iter(values.tolist())
+        for phase, own in names.items():
+            figures |= self._applied(phase, {f"{phase}/{name}": next(found) for name in own})
         return figures
 
-    def batches(self) -> list[tuple[Any, float]]:
+    def launch(self, progress: float, batches: Batches) -> Outcome:
+        """A step that never waits for the device. What changes from step to step reaches it as tensors."""
+        recipe, due = self.recipe, [phase.name for phase in self.recipe.phases if self.steps % phase.every == 0]
+        dials = torch.tensor([recipe.rate(progress), *recipe.weights(self.steps).values()], dtype=torch.float32)
+        outcome = self._updates(due, batches, dials.to(recipe.compute.device, non_blocking=True))
+        with torch.no_grad():
+            torch._foreach_lerp_(self._averaged, self._live, 1 - recipe.ema_decay(self.steps))
+        self.steps += 1
+        return outcome
+
+    def batches(self) -> Batches:
         """This worker's pieces of the step's batch, each with its share of the whole."""
         config = self.recipe.config
         pieces = self.team.share(config.batch, config.micro_batch)
         return [(self.recipe.batch(self.steps, piece), len(piece) / config.batch) for piece in pieces]
 
-    def gradients(self, phase: Phase[Any], batches: list[tuple[Any, float]]) -> dict[str, Tensor]:
+    def gradients(self, phase: Phase[Any], batches: Batches, weights: Mapping[str, float | Tensor]) -> Terms:
         """Leave the global batch's gradient on the networks that the phase trains, and return its terms."""
         for name, parameters in self._parameters.items():
             for parameter in parameters:
                 parameter.requires_grad_(name in phase.trains).grad = None
-        weights = self.recipe.weights(self.steps)
-        means: dict[str, Tensor] = {}
+        means: Terms = {}
         for batch, share in batches:
             with self.recipe.compute.autocast():
                 terms = phase.loss(batch)
@@ -76,27 +93,32 @@ class Trainer:
                 gradients.append(parameter.grad)
         return gradients
 
-    def _apply(self, phase: Phase[Any], terms: dict[str, Tensor]) -> dict[str, float]:
-        # Every worker holds the same sums by now, so all of them skip or none does.
-        values = torch.stack([*terms.values(), nn.utils.get_total_norm(self._gradients_of(phase), foreach=True)]).cpu()
-        names = [*terms, "gradient"]
-        if values.isfinite().all():
-            self._failures[phase.name] = 0
-            for name in phase.trains:
-                self.recipe.optimizers[name].step()
-            figures = dict(zip(names, values.tolist(), strict=True))
+    def _update(self, due: list[str], batches: Batches, dials: Tensor) -> Outcome:
+        weights, found = dict(zip(self.recipe.weights(0), dials[1:], strict=True)), {}
+        for phase in (phase for phase in self.recipe.phases if phase.name in due):
+            terms = found[phase.name] = self.gradients(phase, batches, weights)
+            terms["gradient"] = nn.utils.get_total_norm(self._gradients_of(phase), foreach=True)
+            # Every worker holds the same sums by now, so all of them skip or none does.
+            finite = torch.stack([*terms.values()]).isfinite().all()
+            for optimizer in (self.recipe.optimizers[name] for name in phase.trains):
+                optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * dials[0]
+                optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]  # As a loss scaler tells it.
+                optimizer.step()
             if phase.after:
-                phase.after(figures)
-            return {f"{phase.name}/{name}": value for name, value in figures.items()}
-        self.skipped += 1
-        self._failures[phase.name] += 1
-        if self._failures[phase.name] >= self.recipe.config.patience_steps:
-            culprit = names[int(values.isfinite().int().argmin())]
+                phase.after(terms, finite)
+        values = torch.stack([term for terms in found.values() for term in terms.values()])
+        return {phase: list(terms) for phase, terms in found.items()}, values
+
+    def _applied(self, phase: str, figures: dict[str, float]) -> dict[str, float]:
+        culprits = [name for name, value in figures.items() if not math.isfinite(value)]
+        self._failures[phase] = self._failures[phase] + 1 if culprits else 0
+        self.skipped += bool(culprits)
+        if self._failures[phase] >= self.recipe.config.patience_steps:
             raise DivergedError(
-                f"training diverged: {phase.name}/{culprit} was not finite {self._failures[phase.name]} times in a "
-                f"row, up to step {self.steps}; train under a new name with a lower learning rate or weights"
+                f"training diverged: {culprits[0]} was not finite {self._failures[phase]} times in a row, "
+                f"up to step {self.steps - 1}; train under a new name with a lower learning rate or weights"
             )
-        return {}
+        return {} if culprits else figures
 
     def state(self) -> dict[str, Tensor]:
         tensors = {"counts": torch.tensor([self.steps, self.skipped])}

@@ -15,7 +15,7 @@ _SPECK, _HOLE = 0.0006, 0.005  # Of the canvas. A smaller area of colour, or of 
 
 def tidied(shares: NDArray[np.float32]) -> NDArray[np.intp]:
     """Each pixel's colour by number, from how much it has of each. The first is the ground."""
-    smooth = ndimage.gaussian_filter(shares, shares.shape[1] / 128, axes=(1, 2))[:, 1:-1, 1:-1]
+    smooth = ndimage.gaussian_filter(shares, shares.shape[1] / 64, axes=(1, 2))[:, 1:-1, 1:-1]
     classes = np.pad((1 + smooth[1:].argmax(0)) * (smooth[0] < 0.5), 1)  # A figure that meets the edge is closed there.
     pieces = ndimage.label(classes)[0]
     sizes = np.bincount(pieces.flatten(), pieces.flatten() > 0)

@@ -2,45 +2,57 @@
 
 import math
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 from torch import Tensor
 
-type Dice = NDArray[np.float64]  # N×2×`TRANSFORMS`, uniform: whether to apply each, and how much.
+from inkmill.networks.layers import channels_last, constant
+
+type Dice = Tensor  # N×2×`TRANSFORMS`, uniform: whether to apply each, and how much.
 
 TRANSFORMS = 12
-_GREY = np.full((3, 3), 1 / 3)
-_ABOUT_GREY = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
+_ABOUT_GREY = ((0, -1, 1), (1, 0, -1), (-1, 1, 0))
 
 
-def _amounts(dice: Dice, probability: float) -> Dice:
-    """`TRANSFORMS`×N×1×1, in −1 to 1; 0 where a transform is not applied."""
-    return ((dice[:, 0] < probability) * (2 * dice[:, 1] - 1)).T[..., None, None]
+def _amounts(dice: Dice, probability: Tensor | float) -> Tensor:
+    """`TRANSFORMS`×N, in −1 to 1; 0 where a transform is not applied."""
+    return ((dice[:, 0] < probability) * (2 * dice[:, 1] - 1)).T
 
 
-def moved(x: Tensor, dice: Dice, probability: float) -> Tensor:
+def _idle(amounts: Tensor) -> bool:
+    """A GPU is not asked, since the answer would have to be waited for."""
+    return amounts.is_cpu and not amounts.any()
+
+
+def warped(x: Tensor, placings: Tensor, side: int | None = None, outside: str = "border") -> Tensor:
+    """Each 2×3 placing maps the result's points, in −1 to 1, to those that they are taken from."""
+    with torch.autocast(x.device.type, enabled=False):
+        steps = (2 * torch.arange(side or x.shape[2], device=x.device) + 1) / (side or x.shape[2]) - 1
+        across, down, shift = placings[:, None, None].unbind(-1)
+        grid = (steps[:, None] * across + steps[:, None, None] * down + shift).expand(len(x), -1, -1, -1)
+        return channels_last(F.grid_sample(x, grid, padding_mode=outside, align_corners=False))
+
+
+def moved(x: Tensor, dice: Dice, probability: Tensor | float) -> Tensor:
     """Flipped, turned, scaled and shifted, every channel alike: a label stays on its picture."""
-    flip, quarter, turn, scale, stretch, right, down = _amounts(dice, probability)[:7]
-    angle = math.pi * (np.round(2 * quarter) / 2 + turn**3)
-    cos, sin, wide = np.cos(angle), np.sin(angle), 2 ** (0.35 * (scale + stretch)) * np.where(flip < 0, -1, 1)
+    if _idle(amounts := _amounts(dice, probability)[:7]):
+        return x
+    flip, quarter, turn, scale, stretch, right, down = amounts
+    angle = math.pi * ((2 * quarter).round() / 2 + turn**3)
+    cos, sin, wide = angle.cos(), angle.sin(), 2 ** (0.35 * (scale + stretch)) * (1 - 2 * (flip < 0))
     tall = 2 ** (0.35 * (scale - stretch))
-    matrices = np.block([[wide * cos, -wide * sin, right / 4], [tall * sin, tall * cos, down / 4]])
-    if np.allclose(matrices, np.eye(2, 3)):
-        return x
-    with torch.autocast(x.device.type, enabled=False):
-        grid = F.affine_grid(torch.from_numpy(matrices).to(x), list(x.shape), align_corners=False)
-        return F.grid_sample(x, grid, padding_mode="border", align_corners=False)
+    placings = torch.stack([wide * cos, -wide * sin, right / 4, tall * sin, tall * cos, down / 4], dim=1)
+    return warped(x, placings.unflatten(1, (2, 3)))
 
 
-def recoloured(x: Tensor, dice: Dice, probability: float) -> Tensor:
+def recoloured(x: Tensor, dice: Dice, probability: Tensor | float) -> Tensor:
     """Brightness, contrast, lightness flipped, hue and saturation. Alpha is left alone."""
-    brightness, contrast, flip, hue, saturation = _amounts(dice, probability)[7:]
-    hues = np.cos(math.pi * hue) * (np.eye(3) - _GREY) + np.sin(math.pi * hue) * _ABOUT_GREY
-    matrices = 2 ** (0.85 * contrast) * (np.where(flip < 0, -1, 1) * _GREY + 2 ** (1.7 * saturation) * hues)
-    if np.allclose(matrices, np.eye(3)) and not brightness.any():
+    if _idle(amounts := _amounts(dice, probability)[7:]):
         return x
-    shift, matrix = (torch.from_numpy(part).to(x) for part in (0.35 * brightness, matrices))
+    brightness, contrast, flip, hue, saturation = amounts[..., None, None]
+    hues = (math.pi * hue).cos() * (torch.eye(3, device=x.device) - 1 / 3)
+    hues = hues + (math.pi * hue).sin() * constant(_ABOUT_GREY, x) / math.sqrt(3)
+    matrices = 2 ** (0.85 * contrast) * ((1 - 2 * (flip < 0)) / 3 + 2 ** (1.7 * saturation) * hues)
     with torch.autocast(x.device.type, enabled=False):
-        return torch.cat([torch.baddbmm(shift, matrix, x[:, :3].flatten(2)).unflatten(2, x.shape[2:]), x[:, 3:]], dim=1)
+        colours = torch.baddbmm(0.35 * brightness, matrices, x[:, :3].flatten(2))
+    return torch.cat([colours.unflatten(2, x.shape[2:]), x[:, 3:]], dim=1)

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from inkmill.losses.augment import warped
 from inkmill.networks.efficientnet import Sight
 from inkmill.networks.lens import LEAST_SPREAD, Lens
 from inkmill.networks.style_space import moments
@@ -21,18 +21,20 @@ _SHRINKAGE = 0.3  # Added to each variance: there are far fewer pictures than nu
 class Glance:
     """A slight cut and zoom before the frozen network, so that no pattern on its grid can fool it."""
 
-    rows: slice
-    columns: slice
+    placing: Tensor
     side: int
 
     @classmethod
-    def by(cls, chance: np.random.Generator, side: int) -> Self:
+    def by(cls, chance: np.random.Generator, side: int, device: torch.device) -> Self:
         slack = side // 12
-        rows, columns = (slice(first, first + side - slack) for first in chance.integers(slack + 1, size=2).tolist())
-        return cls(rows, columns, side + 2 * slack * int(chance.integers(-1, 2)))
+        placing = np.c_[(side - slack) * np.eye(2), 2 * chance.integers(slack + 1, size=2) - slack] / side
+        return cls(
+            torch.tensor(placing[None], dtype=torch.float32, device=device),
+            side + 2 * slack * int(chance.integers(-1, 2)),
+        )
 
     def __call__(self, picture: Tensor) -> Tensor:
-        return F.interpolate(picture[..., self.rows, self.columns], (self.side, self.side), mode="bilinear")
+        return warped(picture, self.placing, self.side)
 
 
 def _moments(pictures: Tensor, sight: Sight) -> Tensor:
@@ -57,7 +59,9 @@ class Connoisseur:
         chance, side = np.random.default_rng(0), photos.shape[2]
         # A glance softens a picture. Measured without one, the art would ask drawings to be harsher than itself.
         groups = [
-            torch.cat([_moments(part, lens(Glance.by(chance, side)(part))) for part in group.split(_AT_ONCE)])
+            torch.cat(
+                [_moments(part, lens(Glance.by(chance, side, part.device)(part))) for part in group.split(_AT_ONCE)]
+            )
             for group in (*by_artist, photos)
         ]
         within = torch.cat([own - own.mean(0) for own in groups])

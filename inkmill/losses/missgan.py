@@ -1,6 +1,5 @@
 """MISS GAN's objective (the paper's section 3.1)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -23,7 +22,8 @@ class Batch:
     target_domain: Tensor
     references: tuple[Tensor, Tensor]  # Both from the target domain.
     latents: tuple[Tensor, Tensor]
-    noise: Sequence[torch.Generator] | None  # For dropout.
+    noise: Tensor | None  # Random bytes, for dropout. Each of a step's eight translations takes one bit of them.
+    translations: int = 0
     source_features: Tensor | None = None  # VGG's, kept for the second generator update.
 
 
@@ -53,7 +53,9 @@ class Objective:
 
     def _translate(self, batch: Batch, picture: Tensor, style: Tensor) -> tuple[Tensor, Tensor]:
         """The picture in the style, and the encoder's deepest features of it."""
-        features = self.model.generator.encode(picture, batch.noise)
+        coins = None if batch.noise is None else (batch.noise >> batch.translations & 1) * 2
+        batch.translations += 1
+        features = self.model.generator.encode(picture, coins)
         return self.model.generator.decode(features, style), features[-1]
 
     def _critic(self, batch: Batch, style: Tensor) -> dict[str, Tensor]:

@@ -30,7 +30,7 @@ class Batch:
     for_critics: Draw
     for_generator: Draw
     direction: Tensor  # Noise in the shape of a picture, for the path length.
-    dice: list[augment.Dice]  # `DICE_SETS` of them.
+    dice: Tensor  # `DICE_SETS` of `augment.Dice`.
 
 
 class Gauges(nn.Module):
@@ -59,9 +59,8 @@ class Objective:
         terms |= {"confidence": on_real.detach().sign().mean(), "augmentation": self.gauges.augmentation}
         if self.pair_critic and batch.pairs is not None:
             pairs = self._moved(batch.pairs, batch.dice[2]), self._moved(torch.cat([fake, label], 1), batch.dice[3])
-            logits = [scale[-1].chunk(2) for scale in self.pair_critic(torch.cat(pairs))]
-            terms["pair_real"] = _mean([(1 - real).relu().mean() for real, _ in logits])
-            terms["pair_fake"] = _mean([(1 + fake).relu().mean() for _, fake in logits])
+            scales = self.pair_critic(torch.cat(pairs))
+            terms["pair_real"], terms["pair_fake"] = _mean([adversarial.hinges(scale[-1]) for scale in scales])
         return terms
 
     def r1(self, batch: Batch) -> Terms:
@@ -96,8 +95,9 @@ class Objective:
         lengths = slope.square().sum(2).mean(1).sqrt()
         return {"path_length": (lengths - self.gauges.path_length).square().mean(), "length": lengths.detach().mean()}
 
-    def follow_length(self, figures: dict[str, float]) -> None:
-        self.gauges.path_length.mul_(1 - _PATH_LENGTH_DECAY).add_(_PATH_LENGTH_DECAY * figures["length"])
+    def follow_length(self, terms: Terms, applied: Tensor) -> None:
+        mean = self.gauges.path_length
+        mean.lerp_(terms["length"].where(applied, mean), _PATH_LENGTH_DECAY)
 
     @property
     def _labelled(self) -> bool:
@@ -109,11 +109,11 @@ class Objective:
         return first.where((layers < draw.crossover[:, None])[..., None], second)
 
     def _moved(self, x: Tensor, dice: augment.Dice) -> Tensor:
-        return augment.moved(x, dice, self.gauges.augmentation.item())
+        return augment.moved(x, dice, self.gauges.augmentation)
 
     def _seen(self, pictures: Tensor, dice: augment.Dice) -> Tensor:
         """Only the image critic's pictures change colour: the other's would no longer match their colour maps."""
-        return augment.recoloured(self._moved(pictures, dice), dice, self.gauges.augmentation.item())
+        return augment.recoloured(self._moved(pictures, dice), dice, self.gauges.augmentation)
 
 
 def _mean(terms: list[Tensor]) -> Tensor:

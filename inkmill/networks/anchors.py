@@ -1,4 +1,4 @@
-"""A meaning for part of z: the principal components of a cast's palettes, and of its silhouettes."""
+"""A meaning for part of w: the principal components of a cast's palettes, and of its silhouettes."""
 
 import torch
 import torch.nn.functional as F
@@ -6,10 +6,9 @@ from torch import Tensor, nn
 
 from inkmill.networks import flats, palette
 from inkmill.networks.characters import shrunk
-from inkmill.networks.drafter import COLOURS, PALETTE_NUMBERS, WITHIN, Drafter
+from inkmill.networks.drafter import COLOURS, EXAMPLES, STRAYS, WITHIN, Drafter, DraftShape
+from inkmill.tensors import principal
 
-_SHAPE_SHARE = 3 / 8  # Of z. What the palette and the silhouette leave stays free.
-_JITTER = 0.3  # Of a silhouette's number is noise, which fills the gaps between the pictures.
 _SIDE = 16
 
 
@@ -34,10 +33,10 @@ class Components(nn.Module):
 
     def __init__(self, descriptions: Tensor, count: int) -> None:
         super().__init__()
-        variances, axes = (own[..., -count:].float() for own in torch.linalg.eigh(descriptions.T.cov().double()))
+        spreads, axes = (own[..., :count].clone() for own in principal(descriptions))
         self.register_buffer("mean", descriptions.mean(0))
         self.register_buffer("axes", axes)
-        self.register_buffer("spreads", variances.clamp(min=0).sqrt())
+        self.register_buffer("spreads", spreads)
 
     def forward(self, descriptions: Tensor, noise: Tensor, jitter: float) -> Tensor:
         """Where the cast does not vary, all of a number is left to `noise`."""
@@ -46,18 +45,21 @@ class Components(nn.Module):
 
 
 class Anchors(nn.Module):
-    def __init__(self, pictures: Tensor, latent: int) -> None:
+    def __init__(self, pictures: Tensor, shape: DraftShape) -> None:
         super().__init__()
-        self.colours = Components(palettes_of(pictures), PALETTE_NUMBERS)
-        self.shapes = Components(_silhouettes(pictures), int(_SHAPE_SHARE * latent))
+        self.parts = shape.parts
+        self.colours = Components(palettes_of(pictures), self.parts[0])
+        self.shapes = Components(_silhouettes(pictures), self.parts[1])
 
-    def lend_colours(self, drafter: Drafter) -> None:
-        """Its palettes will be spread as the cast's are. Left to a critic, they turn dark and alike."""
+    def lend(self, drafter: Drafter, pictures: Tensor) -> None:
+        """Its seeds will start from these pictures. Left to a critic, palettes turn dark and alike."""
         drafter.palette_mean.copy_(self.colours.mean)
         drafter.palette_axes.copy_(self.colours.axes * self.colours.spreads)
+        examples = self(pictures, pictures.new_zeros(len(pictures), sum(self.parts)))
+        drafter.examples.copy_(examples[torch.arange(EXAMPLES) * len(examples) // EXAMPLES])
 
     def forward(self, pictures: Tensor, noise: Tensor) -> Tensor:
-        """The pictures' own z. Over the cast it is spread as `noise` is."""
-        first, second, free = noise.tensor_split([PALETTE_NUMBERS, PALETTE_NUMBERS + len(self.shapes.spreads)], dim=1)
-        colours = self.colours(palettes_of(pictures), first, jitter=0.1)
-        return torch.cat([colours, self.shapes(_silhouettes(pictures), second, _JITTER), free], dim=1)
+        """The pictures' own w. Over the cast it is spread as `noise` is."""
+        first, second, free = noise.tensor_split([self.parts[0], sum(self.parts)], dim=1)
+        colours = self.colours(palettes_of(pictures), first, STRAYS[0])
+        return torch.cat([colours, self.shapes(_silhouettes(pictures), second, STRAYS[1]), free], dim=1)

@@ -1,10 +1,10 @@
 """The servable character model: a generator, its encoders and, in the default recipe, a finisher."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import torch
 import torch.nn.functional as F
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from torch import Tensor, nn
 
 from inkmill.networks.drafter import Drafter, DraftShape
@@ -27,6 +27,13 @@ class CharacterArchitecture(BaseModel, frozen=True, extra="forbid"):
     label: Label | None = None  # What the label branch draws. An imported one draws classes that we cannot name.
     encoders: tuple[Input, ...] = ()
     finisher: FinisherShape | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_family(self) -> Self:
+        drafts = self.family == "flats"
+        if drafts != isinstance(self.generator, DraftShape) or (self.finisher and not drafts):
+            raise ValueError(f"these are not the networks of the family {self.family}")
+        return self
 
     @property
     def size(self) -> int:

@@ -11,7 +11,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from inkmill import pretrained
 from inkmill.errors import InkmillError
-from inkmill.networks.layers import channels_last
+from inkmill.networks.layers import channels_last, constant
 from inkmill.networks.vgg import IMAGENET
 
 STAGE_WIDTHS = (16, 24, 40, 80, 112, 192)  # At 1/2, 1/4, 1/8, 1/16, 1/16 and 1/32 of the size.
@@ -84,7 +84,7 @@ class EfficientNet(nn.Module):
             raise InkmillError(f"{file} does not hold EfficientNet-B0's weights; {mend}") from None
 
     def forward(self, picture: Tensor) -> Sight:
-        mean, deviation = IMAGENET.to(picture)
+        mean, deviation = constant(IMAGENET, picture)[..., None, None]
         x, sight = F.silu(self.stem(channels_last((picture - mean) / deviation))), Sight([], [])
         for number, stage in enumerate(self.stages):
             for block in stage.children():

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from inkmill.networks import filters
-from inkmill.networks.layers import SLOPE, channels_last, lrelu_
+from inkmill.networks.layers import SLOPE, channels_last, constant, lrelu_
 
 _INK = -0.6  # The grey of a line before any training.
 _PRESSURE, _SHADE = 0.7, 0.2
@@ -51,7 +51,7 @@ class Finisher(nn.Module):
             x = lrelu_(conv(F.interpolate(x, scale_factor=2, mode="bilinear") + skips.pop()))
         change, light, ink = self.to_image(x).float().split([flats.shape[1], 1, 1], dim=1)
         # Shade and ink act on all three colours alike, which keeps a flat's hue.
-        colour = ((flats[:, :3] + 1) * (1 + _LIGHT * light.tanh()) - 1).lerp(flats.new_tensor(_INK), ink + 0.7 * soft)
+        colour = ((flats[:, :3] + 1) * (1 + _LIGHT * light.tanh()) - 1).lerp(constant(_INK, flats), ink + 0.7 * soft)
         colour = colour + _TINT * change[:, :3].tanh()
         if flats.shape[1] == 3:
             return colour

@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import Annotated, Literal
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel, Field
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from inkmill.networks import filters, missgan, painter, palette, stargan
 from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import MissGanGenerator
+from inkmill.tensors import frozen_stream
 
 MOST_DEFAULT_DETAIL = 768  # Keeps the widest generator, with a 12-megapixel photo, well within 2 GB.
 _CRISPNESS = 10
@@ -140,11 +140,6 @@ class QuickModel(IllustratorModel):
         artist = stream.randint(len(self.named_styles))
         latent = torch.from_numpy(stream.standard_normal((1, self.style_width))).to(self.named_styles)
         return self.named_styles[artist] + latent @ self.style_spreads[artist]
-
-
-def frozen_stream(seed: int) -> np.random.RandomState:
-    """NumPy promises that this generator never changes, so a seed keeps its picture across releases and devices."""
-    return np.random.RandomState(seed)
 
 
 def build(architecture: Architecture, artists: int) -> IllustratorModel:

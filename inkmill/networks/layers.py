@@ -3,13 +3,26 @@
 `tests/test_layers.py` holds the plain twin of each.
 """
 
-from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 SLOPE = 0.2
+
+
+def constant(values: Any, like: Tensor) -> Tensor:
+    """A number, or nested tuples of them, on the device. It is copied there once, and must not be changed."""
+    make = _constant.__wrapped__ if torch.compiler.is_exporting() else _constant
+    return make(values, like.device, like.dtype)
+
+
+@cache
+@torch.inference_mode(False)
+def _constant(values: Any, device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.tensor(values, device=device, dtype=dtype)
 
 
 def lrelu(x: Tensor) -> Tensor:
@@ -77,17 +90,9 @@ class AdaIN(nn.Linear):
         return instance_norm(x, 1 + gamma, beta)
 
 
-def dropout(x: Tensor, noise: Sequence[torch.Generator] | None) -> Tensor:
-    """Dropout at 0.5, or none. Each sample draws from its own generator, whatever batch it is in."""
-    if noise is None:
-        return x
-    n, c, h, w = x.shape
-    words = torch.empty(n, -(-c * h * w // 8), dtype=torch.int64, device=x.device)
-    for row, generator in zip(words, noise, strict=True):
-        row.random_(generator=generator)
-    # One draw gives eight bytes, and bit 1 of each is a fair 0 or 2.
-    mask = (words.view(torch.uint8)[:, : c * h * w] & 2).to(x.dtype)
-    return x * mask.view(n, h, w, c).permute(0, 3, 1, 2)
+def dropout(x: Tensor, coins: Tensor | None) -> Tensor:
+    """Dropout at 0.5, or none. `coins` has a fair 0 or 2 for each value, with a row for each sample."""
+    return x if coins is None else x * coins.to(x.dtype).unflatten(1, (*x.shape[2:], -1)).permute(0, 3, 1, 2)
 
 
 def he_init(network: nn.Module) -> None:

@@ -1,7 +1,5 @@
 """MISS GAN's generator (the paper's figures 2 and 3): GANILLA's encoder and a decoder of AdaIN blocks."""
 
-from collections.abc import Sequence
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -30,8 +28,8 @@ class EncoderBlock(nn.Module):
         self.shortcut = nn.Conv2d(width_in, width_out, 1, stride, bias=False) if stride > 1 else None
         self.merge = _conv(2 * width_out, width_out)
 
-    def forward(self, x: Tensor, noise: Sequence[torch.Generator] | None) -> Tensor:
-        main = instance_norm(self.conv2(dropout(instance_norm(self.conv1(x)).relu(), noise)))
+    def forward(self, x: Tensor, coins: Tensor | None) -> Tensor:
+        main = instance_norm(self.conv2(dropout(instance_norm(self.conv1(x)).relu(), coins)))
         shortcut = x if self.shortcut is None else instance_norm(self.shortcut(x))
         return instance_norm(self.merge(torch.cat([main, shortcut], dim=1))).relu()
 
@@ -108,14 +106,16 @@ class Generator(nn.Module):
         self.decoder = nn.ModuleList(DecoderBlock(width, residual) for width in (size, DECODER_WIDTH, DECODER_WIDTH))
         self.laterals = nn.ModuleList(nn.Conv2d(width, DECODER_WIDTH, 1) for width in widths[2::-1])
         self.head = Head()
+        self.coins = [width * (size >> stage + 1) ** 2 for stage, width in enumerate(widths) for _ in range(2)]
 
-    def encode(self, picture: Tensor, noise: Sequence[torch.Generator] | None = None) -> list[Tensor]:
-        """`noise` turns dropout on, with one generator a sample."""
+    def encode(self, picture: Tensor, coins: Tensor | None = None) -> list[Tensor]:
+        """`coins` turn dropout on. At the training size, each block takes as many as `self.coins` says."""
         # A maximum commutes with ReLU, and reflecting one pixel adds no new value to any window.
         x = F.max_pool2d(instance_norm(self.stem(channels_last(picture))), 3, stride=2, padding=1).relu()
         features = []
-        for block in self.encoder:
-            x = block(x, noise)
+        shares = [None] * len(self.coins) if coins is None else coins.split(self.coins, dim=1)
+        for block, share in zip(self.encoder, shares, strict=True):
+            x = block(x, share)
             features.append(x)
         return features[1::2]
 

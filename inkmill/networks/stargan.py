@@ -3,7 +3,6 @@ generator that it replaces (ablation A).
 """
 
 import math
-from collections.abc import Sequence
 from itertools import pairwise
 
 import torch
@@ -78,6 +77,8 @@ class UpBlock(nn.Module):
 class Generator(nn.Module):
     """`encode` gives a list of features, the deepest last, and `decode` draws them in a style."""
 
+    coins = ()  # It has no dropout.
+
     def __init__(self, size: int) -> None:
         super().__init__()
         widths = _widths(size, size.bit_length() - 5)
@@ -95,7 +96,7 @@ class Generator(nn.Module):
         self.norm = AffineNorm(widths[0])
         self.to_rgb = nn.Conv2d(widths[0], 3, 1)
 
-    def encode(self, picture: Tensor, noise: Sequence[torch.Generator] | None = None) -> list[Tensor]:
+    def encode(self, picture: Tensor, coins: Tensor | None = None) -> list[Tensor]:
         return [self.encoder(self.stem(channels_last(picture)))]
 
     def decode(self, features: list[Tensor], style: Tensor) -> Tensor:

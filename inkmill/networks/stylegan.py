@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel, Field
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from inkmill.networks import resample
 from inkmill.networks.equalised import Linear, ModulatedConv, Output
 from inkmill.networks.layers import channels_last
+from inkmill.tensors import frozen_stream, principal
 
 _MAPPING_RATE = 0.01
 _SAMPLES = 4096
@@ -87,9 +87,9 @@ class Generator(nn.Module):
 
     def directions(self) -> Tensor:
         """The principal ones of w (Härkönen et al. 2020), strongest first, each one standard deviation long."""
-        z = torch.from_numpy(np.random.RandomState(0).standard_normal((_SAMPLES, self.shape.latent)))
-        variances, axes = torch.linalg.eigh(self.map(z.to(self.centre)).cpu().double().T.cov().view(-1, z.shape[1]))
-        return (axes * variances.clamp(min=0).sqrt()).T.flip(0)
+        z = torch.from_numpy(frozen_stream(0).standard_normal((_SAMPLES, self.shape.latent)))
+        spreads, axes = principal(self.map(z.to(self.centre)))
+        return (axes * spreads).T
 
     @torch.no_grad()
     def find_centre(self) -> None:

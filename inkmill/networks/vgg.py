@@ -13,7 +13,7 @@ from inkmill.networks.layers import channels_last
 from inkmill.pretrained import VGG_CONVS
 
 # ImageNet's mean and deviation, for pictures in −1 to 1.
-IMAGENET = 2 * torch.tensor([[0.485 - 0.5, 0.456 - 0.5, 0.406 - 0.5], [0.229, 0.224, 0.225]])[..., None, None]
+IMAGENET = ((-0.03, -0.088, -0.188), (0.458, 0.448, 0.45))
 
 
 class Vgg(nn.Module):
@@ -26,7 +26,7 @@ class Vgg(nn.Module):
         convs = {str(index): nn.Conv2d(*widths, 3, padding=1) for index, widths in VGG_CONVS.items() if index <= last}
         self.features = nn.ModuleDict(convs).requires_grad_(False)
         for name, values in zip(("mean", "deviation"), IMAGENET, strict=True):
-            self.register_buffer(name, torch.tensor(values.tolist()))
+            self.register_buffer(name, torch.tensor(values)[:, None, None])
 
     def fill(self, file: Path | None) -> Self:
         if file is None:

@@ -19,7 +19,6 @@ from inkmill.networks import flats
 from inkmill.networks.characters import CharacterModel, sketch_plane
 from inkmill.networks.drafter import Drafter
 from inkmill.networks.finisher import inked
-from inkmill.networks.illustrators import frozen_stream
 from inkmill.pipelines import latents, options
 from inkmill.pipelines.loaded import Loaded
 from inkmill.pipelines.plan import Inputs, Plan
@@ -111,7 +110,7 @@ class Characters(Loaded[CharacterModel]):
         shape, finishes = generator.shape, self.model.finisher is not None
         if not finishes and len(both := names + ["latent"] * (latent is not None and not steps)) > 1:
             raise InkmillError(f"this model follows one input at a time; give {' or '.join(both)}", both[-1])
-        z = self.tensor(frozen_stream(seed).standard_normal((1, shape.latent)).astype(np.float32))
+        z = self.tensor(tensors.frozen_stream(seed).standard_normal((1, shape.latent)).astype(np.float32))
         ws = generator.spread(generator.centre.lerp(generator.map(z), truncation))
         if latent is not None:
             ws = self.tensor(latents.checked(latent, shape.layers, shape.latent))
@@ -124,13 +123,12 @@ class Characters(Loaded[CharacterModel]):
         if any(shift):
             ws = ws + F.pad(ws.new_tensor(shift), (0, len(self.directions) - len(shift))) @ self.directions
         plan = Plan(inputs, ws.cpu().numpy().copy())
-        if not finishes:
+        if not (finishes and isinstance(generator, Drafter)):
             return plan
         from inkmill.pipelines import guides
 
         mapper = self.mapper if seed == 0 and start == "encoder" else None
-        assert isinstance(generator, Drafter)
-        return guides.complete(plan, self.model.architecture, mapper, lambda side: generator.layout(ws, side).shares)
+        return guides.complete(plan, generator, self.model.architecture.size, mapper)
 
     def refine(
         self,
@@ -162,16 +160,17 @@ class Characters(Loaded[CharacterModel]):
         self, plans: Sequence[Plan], ws: Tensor, noise: Tensor | None, *, labels: bool = False
     ) -> tuple[Tensor, Tensor]:
         """The plans' pictures with this w⁺ and noise, and the label branch's logits if they are asked for."""
-        model = self.model
+        model, generator = self.model, self.model.generator
         with self.compute.autocast():
-            if model.finisher is None or plans[0].lines is None:
-                return model.generator(ws, noise, labels=labels)
+            if not (model.finisher and isinstance(generator, Drafter)):
+                return generator(ws, noise, labels=labels)
             rough = [plan.flats is None for plan in plans]
-            drafts = model.generator(ws, noise)[1].split(1) if any(rough) else ()
             filled = torch.cat(
                 [
-                    self.picture(plan.flats) if plan.flats else self._filled(plan, ws[at : at + 1], drafts[at])
-                    for at, plan in enumerate(plans)
+                    self.picture(plan.flats)
+                    if plan.flats
+                    else flats.fill(self.tensor(plan.classes), generator.swatches(own))
+                    for own, plan in zip(ws.split(1), plans, strict=True)
                 ]
             )
             lines = torch.cat([self.plane(plan.lines) for plan in plans])
@@ -219,12 +218,6 @@ class Characters(Loaded[CharacterModel]):
 
     def picture(self, picture: Image.Image) -> Tensor:
         return tensors.from_pictures([picture], self.compute.device, self.model.generator.shape.channels)
-
-    def _filled(self, plan: Plan, ws: Tensor, draft: Tensor) -> Tensor:
-        areas, generator = self.tensor(plan.areas), self.model.generator
-        assert isinstance(generator, Drafter)
-        colours = flats.colours_for(areas, draft) if plan.inputs.names else generator.colours(ws)[0]
-        return flats.fill(areas, flats.on_ground(colours, draft))
 
     @torch.inference_mode()
     def _encoded(self, inputs: Inputs, name: str) -> Tensor:

@@ -1,18 +1,17 @@
 """From users' pictures to a model's canvas, and from whichever were given to the finisher's lines and flats."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from PIL import Image, ImageOps
 from scipy import ndimage
-from torch import Tensor
 
 from inkmill import images
 from inkmill.errors import InkmillError, blame
-from inkmill.labels import canvas, drafts, drawings, lines, regions
+from inkmill.labels import canvas, colouring, drafts, drawings, lines, regions
 from inkmill.labels.colour_maps import ColourMapper
 from inkmill.networks.characters import CharacterArchitecture
+from inkmill.networks.drafter import Drafter
 from inkmill.pipelines.plan import Inputs, Plan
 
 _TRACED_SIDE = 512
@@ -41,20 +40,21 @@ def read(
     return inputs
 
 
-def complete(
-    plan: Plan, architecture: CharacterArchitecture, mapper: ColourMapper | None, shares: Callable[[int], Tensor]
-) -> Plan:
-    """With a `mapper`, an image on its own keeps its colours. `shares` gives the draft's layout at a side."""
-    inputs, side, transparent = plan.inputs, architecture.size, architecture.generator.channels == 4
+def complete(plan: Plan, drafter: Drafter, side: int, mapper: ColourMapper | None) -> Plan:
+    """With a `mapper`, an image on its own keeps its colours."""
+    inputs, transparent = plan.inputs, drafter.shape.channels == 4
     strokes, flats = inputs.image_lines if inputs.sketch is None else inputs.sketch, inputs.colors
     if mapper and inputs.image is not None and inputs.names == ["image"]:
         flats = canvas.flat(mapper.colour_map(inputs.image), side, transparent)
-    if strokes is None and flats:
-        strokes = _lines_of(flats, side)
+    if flats:
+        return replace(plan, lines=_lines_of(flats, side) if strokes is None else strokes, flats=flats)
+    ws = drafter.centre.new_tensor(plan.ws)
+    shares = drafter.layout(ws, side if strokes is None else drafter.shape.size).shares[0].cpu().numpy()
     if strokes is None:
-        classes = drafts.tidied(shares(side)[0].cpu().numpy())
-        return replace(plan, lines=drafts.outline(classes), areas=classes)
-    return replace(plan, lines=strokes, flats=flats, areas=None if flats else regions.find(strokes))
+        classes = drafts.tidied(shares)
+        return replace(plan, lines=drafts.outline(classes), classes=classes)
+    colours = drafter.colours(ws)[0].cpu().numpy()
+    return replace(plan, lines=strokes, classes=colouring.coloured(regions.find(strokes), strokes, shares, colours))
 
 
 def traced(architecture: CharacterArchitecture, image: images.Source, mapper: ColourMapper | None) -> Image.Image:

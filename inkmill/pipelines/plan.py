@@ -28,8 +28,7 @@ class Plan:
     inputs: Inputs
     ws: NDArray[np.float32]  # 1×layers×latent.
     noise: NDArray[np.float32] | None = None  # Unless refined, the model's stored noise.
-    # A finisher takes lines, and either flats or areas to fill with the generator's colours.
-    # With no input, the areas are the draft's own, and an area's number is its colour's.
+    # A finisher takes lines, and either flats or the number of the generator's colour for each pixel.
     lines: NDArray[np.bool_] | None = None
     flats: Image.Image | None = None
-    areas: NDArray[np.intp] | None = None
+    classes: NDArray[np.intp] | None = None

@@ -205,7 +205,7 @@ class FlatsConfig(_CharacterConfig):
 
     @property
     def stages(self) -> dict[str, float]:
-        return {"generator": 0.65, "encoders": 0.05, "finisher": 0.3}
+        return {"generator": 0.6, "encoders": 0.04, "finisher": 0.36}
 
     @property
     def widths(self) -> tuple[int, ...]:

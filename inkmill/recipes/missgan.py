@@ -88,13 +88,18 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
             drawn = np.stack([chance.standard_normal(stargan.LATENT_WIDTH) for chance in chances])
             return torch.from_numpy(drawn).float().to(device)
 
+        def noise(chance: np.random.Generator) -> Tensor:
+            words = torch.empty(sum(self.model.generator.coins) // 8, dtype=torch.int64, device=device)
+            seeded = torch.Generator(device).manual_seed(int(chance.integers(2**63)))
+            return words.random_(-(2**63), None, generator=seeded).view(torch.uint8)
+
         return Batch(
             source=pictures(sources),
             source_domain=torch.tensor(sources, device=device),
             target_domain=torch.tensor(targets, device=device),
             references=(pictures(targets), pictures(targets)),
             latents=(latents(), latents()),
-            noise=[torch.Generator(device).manual_seed(int(chance.integers(2**63))) for chance in chances],
+            noise=torch.stack([*map(noise, chances)]) if self.model.generator.coins else None,
         )
 
     def _picture(self, chance: np.random.Generator, domain: int) -> Image.Image:

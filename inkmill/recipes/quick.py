@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from inkmill import images, tensors
@@ -30,6 +31,7 @@ FITTED_PICTURES = 280  # The style space is fitted to about so many, shared equa
 FITTED_PHOTOS = 64
 NAMED_SHARE = 0.7  # Of samples, which train an artist's mean code instead of one picture's.
 STYLE_NOISE = 0.1
+_EXPOSURE_SIDE = 64  # A photo's exposure is read from a grid of its pixels.
 PAGE_MARGIN = 0.08  # Patches keep off a page's edges, which are mostly bare paper and frames.
 
 
@@ -92,9 +94,9 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         model.space.fit_palettes(torch.cat(by_artist), torch.cat(palettes))
         for artist, descriptions in enumerate(by_artist):
             codes = model.space.project(descriptions)
-            variances, axes = torch.linalg.eigh(codes.T.cov(correction=0))
+            spreads, axes = tensors.principal(codes)
             model.named_styles[artist] = codes.mean(0)
-            model.style_spreads[artist] = axes * variances.clamp(min=0).sqrt() @ axes.T
+            model.style_spreads[artist] = axes * spreads @ axes.T
 
         def patches(data: Dataset, indices: list[int], margin: float) -> Tensor:
             cut = [sampler.patch(chance, data[index], config.size, config.side, margin) for index in indices]
@@ -105,30 +107,31 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         return Connoisseur(lens, art, patches(self.photos, photos, 0))
 
     def batch(self, step: int, samples: range) -> Batch:
-        config = self.config
-        side = max(32, config.side // 16 * 8) if step < self._small_steps else config.side
-        parts = [self._sample(sampler.stream(config.seed, step, sample), side) for sample in samples]
-        glance = Glance.by(sampler.stream(config.seed, step, config.batch), side)  # The whole batch shares one.
-        photo, exposed, art, artist, named, style = (torch.cat(part) for part in zip(*parts, strict=True))
-        return Batch(photo, exposed, art, artist, named, style, glance)
-
-    def _sample(self, chance: np.random.Generator, side: int) -> tuple[Tensor, ...]:
         """Artists come up equally often, however many pictures each has."""
-        device, size = self.compute.device, self.config.size * side // self.config.side
-        artist = int(chance.integers(len(self.art.styles)))
-        index = sampler.pick(chance, self.art.training[artist])
-        whole = self.photos[sampler.pick(chance, self.training_photos)]
-        patches = (
-            sampler.patch(chance, whole, size, side),
-            sampler.patch(chance, self.art[index], size, side, PAGE_MARGIN),
+        config, model, device = self.config, self.model, self.compute.device
+        side = max(32, config.side // 16 * 8) if step < self._small_steps else config.side
+        size, chances = config.size * side // config.side, [sampler.stream(config.seed, step, n) for n in samples]
+        photos, art, wholes, artists, named, styles = [], [], [], [], [], []
+        for chance in chances:
+            artists.append(artist := int(chance.integers(len(self.art.styles))))
+            index = sampler.pick(chance, self.art.training[artist])
+            whole = self.photos[sampler.pick(chance, self.training_photos)]
+            photos.append(sampler.patch(chance, whole, size, side))
+            art.append(sampler.patch(chance, self.art[index], size, side, PAGE_MARGIN))
+            wholes.append(whole.resize((_EXPOSURE_SIDE,) * 2, Image.Resampling.NEAREST))
+            named.append(chance.random() < NAMED_SHARE)
+            styles.append(model.named_styles[artist] if named[-1] else model.space.project(self._description(index)))
+        photo, picture = tensors.from_pictures(photos + art, device).chunk(2)
+        noise = np.stack([chance.standard_normal(model.style_width, np.float32) for chance in chances])
+        return Batch(
+            photo=photo,
+            exposed=filters.even_exposure(photo, tensors.from_pictures(wholes, device)),
+            art=picture,
+            artist=torch.tensor(artists, device=device),
+            named=torch.tensor(named, device=device),
+            style=torch.stack(styles) + torch.from_numpy(STYLE_NOISE * noise).to(device),
+            glance=Glance.by(sampler.stream(config.seed, step, config.batch), side, device),  # One for the whole batch.
         )
-        photo, art = tensors.from_pictures(patches, device).chunk(2)
-        named = chance.random() < NAMED_SHARE
-        style = self.model.named_styles[artist] if named else self.model.space.project(self._description(index))
-        noise = torch.from_numpy(chance.standard_normal((1, len(style)), np.float32)).to(device)
-        exposed = filters.even_exposure(photo, tensors.from_pictures([whole.reduce(2)], device))
-        labels = (torch.tensor([own], device=device) for own in (artist, named))
-        return photo, exposed, art, *labels, style + STYLE_NOISE * noise
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat() | {"real": 1, "fake": 1}

@@ -1,9 +1,10 @@
 """The default's phase 1: a drafter, against critics of its pixels and of a frozen network's features.
 
-A GAN needs hundreds of thousands of pictures to find shapes by itself. Here part of z is given a meaning beforehand,
-and a picture's own z must draw that picture, seen from afar.
+A GAN needs hundreds of thousands of pictures to find shapes by itself. Here part of w is given a meaning beforehand,
+and a picture's own w must draw that picture, seen from afar.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
 from inkmill import bundle
@@ -19,12 +21,13 @@ from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
 from inkmill.engine.muon import Muon
 from inkmill.engine.recipe import Phase, Terms, cooled
+from inkmill.losses import adversarial
+from inkmill.losses.augment import warped
 from inkmill.networks import flats
 from inkmill.networks.anchors import Anchors
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel, shrunk
-from inkmill.networks.drafter import Drafter, DraftShape
+from inkmill.networks.drafter import EXAMPLES, Drafter, DraftShape
 from inkmill.networks.efficientnet import STAGE_WIDTHS
-from inkmill.networks.layers import channels_last
 from inkmill.networks.lens import Lens
 from inkmill.networks.panel import Panel, patch_critic
 from inkmill.places import Place
@@ -33,7 +36,7 @@ from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import FlatsConfig
 from inkmill.tensors import inherit
 
-_FITTED, _FOR_LENS = 1024, 128
+_FOR_LENS = 128
 _AFAR = 16  # The side at which a draft is held to its picture.
 _FIRST_STEPS, _FIRST_PULL = 1500, 4  # A picture pulls harder at first, and eases over so many steps.
 _JOLT = np.array([[0.08, 0.05, 0.2], [0.05, 0.08, 0.2]])  # The most that each number of a picture's placing moves.
@@ -65,11 +68,11 @@ class DraftStage(Stage[Batch, Drafter]):
         if init:
             inherit(self.model, bundle.read(init, CharacterModel)[1].generator.state_dict())
             inherit(self.critics, bundle.read_critic(init) or {})
-        chance = np.random.default_rng(0)
-        pictures = torch.cat([self._pictures([chance]) for _ in range(_FITTED)])
-        self.anchors = Anchors(pictures, config.latent)
-        self.anchors.lend_colours(self.model)
-        self.lens = Lens(find_efficientnet(), compute, 1 + len(features), pictures[:_FOR_LENS])
+        pictures = torch.cat([self._small([cast.picture(index)]) for index in sampler.spread(cast.training, EXAMPLES)])
+        pictures = torch.cat([pictures, pictures.flip(3)])
+        self.anchors = Anchors(pictures, self.model.shape)
+        self.anchors.lend(self.model, pictures)
+        self.lens = Lens(find_efficientnet(), compute, 1 + len(features), pictures[:: 1 + len(pictures) // _FOR_LENS])
         self.networks = {"generator": self.model, "critics": self.critics, "anchors": self.anchors}
         self.optimizers = {
             "generator": Muon(self.model, config.learning_rate, (0.0, 0.99)),
@@ -79,42 +82,38 @@ class DraftStage(Stage[Batch, Drafter]):
         }
         self.phases = [Phase("generator", ("generator",), self._draw), Phase("critics", ("critics",), self._criticise)]
 
-    def _pictures(self, chances: list[np.random.Generator]) -> Tensor:
-        return shrunk(self.pictures([*map(self.cast.sample_picture, chances)]), self.config.draft_size)
+    def _small(self, pictures: list[Image.Image]) -> Tensor:
+        return shrunk(self.pictures(pictures), self.config.draft_size)
 
     def batch(self, step: int, samples: range) -> Batch:
         chances = [sampler.stream(self.config.seed, step, sample) for sample in samples]
-        real = self._pictures(chances)
+        real = self._small([*map(self.cast.sample_picture, chances)])
         z = self.planes([chance.standard_normal(self.config.latent, np.float32) for chance in chances])
         placings = self.planes([np.eye(2, 3) + _JOLT * chance.uniform(-1, 1, (2, 2, 3)) for chance in chances])
-        return Batch(real, self.anchors(real, z), placings.float().transpose(0, 1))
+        return Batch(real, z, placings.float().transpose(0, 1))
 
     def _levels(self, pictures: Tensor, placings: Tensor) -> list[Tensor]:
-        with torch.autocast(pictures.device.type, enabled=False):
-            ground = flats.ground(pictures.detach())[..., None, None]
-            grid = F.affine_grid(placings, list(pictures.shape), align_corners=False)
-            moved = channels_last(F.grid_sample(pictures - ground, grid, align_corners=False) + ground)
+        ground = flats.ground(pictures.detach())[..., None, None]
+        moved = warped(pictures - ground, placings, outside="zeros") + ground
         return [moved, *self.lens(moved).stages[1:]]
 
     def _draw(self, batch: Batch) -> Terms:
-        ws = self.model.spread(self.model.map(batch.z))
+        with torch.autocast(batch.z.device.type, enabled=False):
+            ws = self.model.spread(self.anchors(batch.real, batch.z))
         layout = self.model.layout(ws, self.config.draft_size)
-        drawn = self.model.paint(ws, layout)[0]
+        drawn = self.model.paint(ws, layout)
         theirs, ours = map(self._levels, (batch.real, drawn.clamp(max=1)), batch.placings, strict=True)
         batch.levels = [torch.cat([real, fake.detach()]) for real, fake in zip(theirs, ours, strict=True)]
         return {
-            "adversarial": -_verdict(self.critics(ours)),
+            "adversarial": -_verdict(logits.mean() for logits in self.critics(ours)),
             "anchor": F.l1_loss(shrunk(drawn, _AFAR), shrunk(batch.real, _AFAR)),
             "purity": 1 - layout.shares.square().sum(1).mean(),
             "silhouette": F.binary_cross_entropy_with_logits(layout.figure, flats.figure(batch.real)),
         }
 
     def _criticise(self, batch: Batch) -> Terms:
-        real, fake = zip(*(logits.chunk(2) for logits in self.critics(batch.levels)), strict=True)
-        return {
-            "real": _verdict([(1 - logits).relu() for logits in real]),
-            "fake": _verdict([(1 + logits).relu() for logits in fake]),
-        }
+        real, fake = _verdict(map(adversarial.hinges, self.critics(batch.levels)))
+        return {"real": real, "fake": fake}
 
     def weights(self, step: int) -> dict[str, float]:
         given, pull = self.config.weights.flat(), 1 + _FIRST_PULL * max(0, 1 - step / _FIRST_STEPS)
@@ -129,5 +128,5 @@ class DraftStage(Stage[Batch, Drafter]):
         )
 
 
-def _verdict(maps: list[Tensor]) -> Tensor:
-    return torch.stack([say * own.mean() for say, own in zip(_SAY, maps, strict=True)]).sum()
+def _verdict(opinions: Iterable[Tensor]) -> Tensor:
+    return torch.stack([say * own for say, own in zip(_SAY, opinions, strict=True)]).sum(0)

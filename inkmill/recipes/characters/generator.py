@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
-from torch import nn
+from torch import Tensor, nn
 
 from inkmill import bundle, images
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
-from inkmill.engine.recipe import Phase
+from inkmill.engine.recipe import Phase, Terms
 from inkmill.evaluation.exam import SHOWN, Rows
 from inkmill.losses import augment, labels
 from inkmill.losses.semanticgan import DICE_SETS, PATH_LENGTH_EVERY, R1_EVERY, Batch, Draw, Gauges, Objective
@@ -66,10 +66,14 @@ class GeneratorStage(Stage[Batch, Generator]):
         ratio = lazy_every / (lazy_every + 1) if lazy_every else 1
         return torch.optim.Adam(network.parameters(), self.config.learning_rate * ratio, (0.0, 0.99**ratio), fused=True)
 
-    def _adapt(self, figures: dict[str, float]) -> None:
+    def _adapt(self, terms: Terms, applied: Tensor) -> None:
         """Augment more while the image critic is too sure of the real pictures, and less while it is not."""
         config = self.config
-        change = np.sign(figures["confidence"] - config.augment_target) * config.batch / config.augment_images
+        change = (
+            (terms["confidence"] - config.augment_target).where(applied, 0).sign()
+            * config.batch
+            / config.augment_images
+        )
         self.objective.gauges.augmentation.add_(change).clamp_(0, config.augment_most)
         if self.objective.pair_critic:
             self.objective.pair_critic.iterate()
@@ -92,9 +96,9 @@ class GeneratorStage(Stage[Batch, Generator]):
             Draw(z.unflatten(1, (2, -1)), torch.tensor([*map(self._crossover, chances)], device=device), noise)
             for z, noise in (normal[:2], normal[2:4])
         ]
-        dice = np.stack([chance.random((DICE_SETS, 2, augment.TRANSFORMS)) for chance in chances], axis=1)
+        dice = self.planes([chance.random((DICE_SETS, 2, augment.TRANSFORMS), np.float32) for chance in chances])
         direction = normal[4].unflatten(1, (-1, shape.size, shape.size))
-        return Batch(shrunk(real, shape.size), pairs, draws[0], draws[1], direction, list(dice))
+        return Batch(shrunk(real, shape.size), pairs, draws[0], draws[1], direction, dice.transpose(0, 1))
 
     def _crossover(self, chance: np.random.Generator) -> int:
         return int(chance.integers(1, self.shape.layers)) if chance.random() < self.config.mixing else self.shape.layers
