@@ -21,8 +21,12 @@ def dedicate_process() -> None:
 def collect_seldom() -> None:
     """Loading PyTorch or MLflow makes a million objects, and searching them for cycles takes a fifth of that time."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    # Triton, which torchvision loads, complains at length of any of its objects that outlive Python.
-    atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+    atexit.register(_skip_the_last_collection)
+
+
+def _skip_the_last_collection() -> None:
+    if "triton" not in sys.modules:  # torchvision loads it, and it lists every object of its own that is left.
+        gc.freeze()
 
 
 def give_back() -> None:

@@ -44,7 +44,7 @@ def test_the_label_critic_sends_no_gradient_through_the_image(make_stages):
         recipe = make_stages(*TINY_PAPER, *overrides)[1]("generator")
         trainer = Trainer(recipe, Team())
         phase = next(phase for phase in recipe.phases if phase.name == "generator")
-        trainer.gradients(phase, trainer.batches(), recipe.weights(0))
+        trainer.gradients(phase, trainer.batches())
         return {name.split(".")[0] for name, tensor in recipe.model.named_parameters() if tensor.grad.any()}
 
     trunk = {"mapping", "constant", "convs"}

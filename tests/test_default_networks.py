@@ -44,7 +44,7 @@ def test_muon_steps_inner_kernels_by_their_size_and_all_else_as_adam_does():
 def test_the_default_cools_its_learning_rates_over_the_second_half(make_recipe, tmp_path):
     recipe, rates = make_recipe("smoke", "steps=8", "batch=1", "learning_rate=0.004"), []
     recipe.optimizers["critic"].register_step_pre_hook(
-        lambda *_: rates.append(recipe.optimizers["generator"].param_groups[0]["lr"].item())
+        lambda *_: rates.append(recipe.optimizers["generator"].param_groups[0]["lr"])
     )
     Loop(recipe, RunFolder(tmp_path)).run(lambda: len(rates) == 7)
     assert rates == pytest.approx([0.004] * 5 + [0.003, 0.002])

@@ -21,10 +21,10 @@ class NoHost(TorchDispatchMode):
 def assert_stays_on_the_device(recipe):
     trainer = Trainer(recipe, Team())
     first, batches = trainer.step(), trainer.batches()
-    dials = torch.tensor([1.0, *recipe.weights(0).values()])
+    trainer.steps = 0  # Every lazy phase is due.
     with NoHost():
-        _, values = trainer._update([phase.name for phase in recipe.phases], batches, dials)
-    assert len(values) == len(first) and values.isfinite().all()
+        found = trainer.update(0, batches)
+    assert [f"{phase}/{name}" for phase, terms in found.items() for name in terms] == list(first)
 
 
 @pytest.mark.parametrize("settings", [("smoke", "weights.fourier=1"), ("ablation-e", "size=64")], ids=lambda s: s[0])

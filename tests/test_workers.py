@@ -34,7 +34,7 @@ def _gradients(preset, data, vgg, team):
     trainer, found = Trainer(recipe, team), {}
     batches = trainer.batches()
     for phase in recipe.phases:
-        trainer.gradients(phase, batches, trainer.recipe.weights(0))
+        trainer.gradients(phase, batches)
         parameters = [parameter for name in phase.trains for parameter in recipe.networks[name].parameters()]
         found[phase.name] = torch.cat([parameter.grad.flatten() for parameter in parameters])
     return found

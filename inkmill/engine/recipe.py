@@ -21,7 +21,7 @@ class Phase[Batch]:
     """One update. `loss` gives unweighted terms, each a mean over the batch; only the networks in `trains` step.
 
     `after` sees the global batch's terms, and whether they were finite and so applied. All workers see the same: it
-    may set buffers. Neither may read a tensor on the host or copy one from it, since a GPU replays them.
+    may set buffers. Neither may read a tensor on the host or copy one from it, which would stall a GPU.
     """
 
     name: str
