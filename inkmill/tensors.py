@@ -38,7 +38,7 @@ def to_pictures(batch: Tensor) -> list[Image.Image]:
         # A network never draws exactly 0 or 1, and the difference would show as a haze.
         alpha = ((values[:, 3:] - _HAZE) / (1 - 2 * _HAZE)).clamp(0, 1)
         colours = 1 - (1 - values[:, :3]) / torch.maximum(alpha, values[:, 3:].clamp(_HAZE, 1))
-        values = torch.cat([colours.where(alpha > 0, 1), alpha], dim=1)
+        values = torch.cat([colours.where(255 * alpha > 0.5, 1), alpha], dim=1)
     pixels = (255 * values).round().clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
     return [Image.fromarray(picture) for picture in pixels]
 
