@@ -1,5 +1,6 @@
 """Copies in both directions, each made once: from a URI into this machine's cache, and from here to the storage."""
 
+import errno
 import hashlib
 import shutil
 import socket
@@ -57,6 +58,7 @@ def cached(source: Place) -> Path:
     """A file, or a flat folder such as a bundle, on this machine. One that changes meanwhile is fetched again."""
     if isinstance(source, Path):
         return source
+    failures = 0
     for _ in range(_FETCHES):
         files, state = _state(source)
         folder = storage.home() / "cache" / state
@@ -66,6 +68,12 @@ def cached(source: Place) -> Path:
                     try:
                         for file in files:
                             file.download(partial / file.name)
+                    except OSError as error:
+                        # A file that is replaced within a second can look unchanged, and yet fail to read.
+                        failures += error.errno == errno.EIO
+                        if error.errno == errno.EIO and failures < 3:
+                            raise _Changed from error
+                        raise
                     finally:  # A change explains any failure.
                         if _state(source)[1] != state:
                             raise _Changed
