@@ -94,6 +94,15 @@ def test_an_area_differs_from_its_neighbour_only_across_a_line(inked):
     assert (classes == np.array([0, 1, 3 if inked else 1])[areas]).all()
 
 
+def test_two_eyes_match_although_the_draft_differs_under_them():
+    areas = np.zeros((32, 32), np.intp)
+    areas[2:30, 2:30], areas[8:13, 5:10], areas[8:13, 22:27], areas[22:27, 22:27] = 1, 2, 3, 4
+    shares = np.zeros((4, 16, 16), np.float32)
+    shares[2, :, :8], shares[3, :, 8:] = 1, 1
+    classes = colouring.coloured(areas, find_boundaries(areas), shares, np.eye(4, 3, -1, np.float32))
+    assert (classes == np.array([0, 1, 2, 2, 3])[areas]).all()
+
+
 def test_muon_forgets_a_step_that_is_not_finite():
     network = nn.Sequential(nn.Conv2d(8, 16, 3), nn.Conv2d(16, 2, 3))
     optimizer, before = Muon(network, 0.01, (0.5, 0.99)), tensors.digest(network.state_dict())

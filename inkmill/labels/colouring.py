@@ -13,31 +13,39 @@ type Areas = NDArray[np.intp]
 _REACH = 0.03  # Of the draft's side: how far around a point its colours are read.
 _DOUBT = 0.1  # The share that a colour counts for where the draft has none of it.
 _CONTRAST = 5  # The worth of differing from all neighbours, against the log of the draft's share.
+# Twins do not touch. They lie level within a share of the side, and are near in size and in their order by size.
+_TWIN_LEVEL, _TWIN_SIZE, _TWIN_TURNS = 0.04, 0.75, 8
 
 
 def coloured(areas: Areas, lines: Lines, shares: NDArray[np.float32], colours: NDArray[np.float32]) -> Areas:
     """Each pixel's colour by number. `shares` and `colours` are the draft's, the ground's first.
 
     Areas are taken from the largest down, and the first gets the commonest colour. The others follow the draft, but
-    prefer to differ from a neighbour across a line, and to match one that no line parts them from.
+    prefer to differ from a neighbour across a line, and to match one that no line parts them from. Twins, such as
+    two eyes, match.
     """
     sizes = np.bincount(areas.flatten())
-    liking, borders = np.log(_laid_over(areas, sizes, shares) + _DOUBT), _borders(areas, lines)
+    sums = np.stack([np.bincount(areas.flatten(), own.flatten()) for own in np.indices(areas.shape)], axis=1)
+    middles = sums / sizes.clip(min=1)[:, None]
+    liking, borders = np.log(_laid_over(areas, middles, shares) + _DOUBT), _borders(areas, lines)
     unlike, chosen = cdist(colours[1:], colours[1:]).clip(max=1), np.zeros_like(liking)
-    for turn, area in enumerate(1 + np.argsort(-sizes[1:], kind="stable")):
+    order = 1 + np.argsort(-sizes[1:], kind="stable")
+    for turn, area in enumerate(order):
         own = slice(*borders.indptr[area : area + 2])
         lengths = borders.data[own] / max(1, np.abs(borders.data[own]).sum())
         worth = liking[area] + _CONTRAST * lengths @ chosen[borders.indices[own]] @ unlike
-        chosen[area, worth.argmax() if turn else 0] = 1
+        before = order[max(0, turn - _TWIN_TURNS) : turn]
+        level = np.abs(middles[before, 0] - middles[area, 0]) < _TWIN_LEVEL * len(areas)
+        twins = before[level & (_TWIN_SIZE * sizes[before] < sizes[area]) & ~np.isin(before, borders.indices[own])]
+        chosen[area, (chosen[twins[-1]] if len(twins) else worth).argmax() if turn else 0] = 1
     return (1 + chosen.argmax(1))[areas] * (areas != OUTSIDE)
 
 
-def _laid_over(areas: Areas, sizes: Areas, shares: NDArray[np.float32]) -> NDArray[np.float64]:
+def _laid_over(areas: Areas, middles: NDArray[np.float64], shares: NDArray[np.float32]) -> NDArray[np.float64]:
     """areas×colours: the draft at each area's middle, once its figure is stretched over the sketch's."""
     solid = shares[0] <= max(0.5, shares[0].min())
     ours, theirs = np.argwhere(areas != OUTSIDE), np.argwhere(solid)
-    middles = np.stack([np.bincount(areas.flatten(), own.flatten()) for own in np.indices(areas.shape)], axis=1)
-    places = (middles / sizes.clip(min=1)[:, None] - ours.mean(0)) / (ours.std(0) + 1) * theirs.std(0) + theirs.mean(0)
+    places = (middles - ours.mean(0)) / (ours.std(0) + 1) * theirs.std(0) + theirs.mean(0)
     spread = shares[1:, *ndimage.distance_transform_edt(~solid, return_distances=False, return_indices=True)]
     smooth = ndimage.gaussian_filter(spread, _REACH * len(solid), axes=(1, 2))
     return smooth[:, *places.round().astype(int).clip(0, len(solid) - 1).T].T.astype(float)
