@@ -95,3 +95,10 @@ def test_the_penalty_sums_its_squares_in_float32(critic):
     with torch.autocast("cpu", torch.bfloat16):
         narrow = logits_and_r1(critic, pictures, domains, reals=1)[1]
     assert narrow.dtype == torch.float32 and narrow.item() == pytest.approx(wide.item(), rel=0.05)
+
+
+def test_dropout_gives_each_value_its_own_samples_coin():
+    coins = 2 * torch.randint(2, (2, 3 * 4 * 5), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    x = torch.full((2, 3, 4, 5), 1.5)
+    assert torch.equal(layers.dropout(x, coins).permute(0, 2, 3, 1).flatten(1), 1.5 * coins)
+    assert layers.dropout(x, None) is x

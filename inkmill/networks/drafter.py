@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
+from inkmill.networks.flats import CLEAR
 from inkmill.networks.layers import channels_last, constant, double_then_conv, lrelu_
 
 COLOURS = 6
@@ -118,7 +119,7 @@ class Drafter(nn.Module):
         """The colours of one w⁺, with alpha if the model has it."""
         colours = self.colours(ws)[0]
         if self.shape.channels == 4:
-            colours = torch.cat([constant(((1, 1, 1, -1),), colours), F.pad(colours[1:], (0, 1), value=1)])
+            colours = torch.cat([constant((CLEAR,), colours), F.pad(colours[1:], (0, 1), value=1)])
         return colours
 
     def forward(self, ws: Tensor, noise: Tensor | None = None, *, labels: bool = False) -> tuple[Tensor, Tensor]:

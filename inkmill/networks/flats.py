@@ -6,11 +6,13 @@ from torch import Tensor
 
 from inkmill.networks.layers import constant
 
+CLEAR = (1, 1, 1, -1)  # A transparent pixel.
+
 
 def ground(pictures: Tensor) -> Tensor:
     """N×C: transparency, or else the colour of the top and bottom rows."""
     if pictures.shape[1] == 4:
-        return constant((1, 1, 1, -1), pictures).expand(len(pictures), -1)
+        return constant(CLEAR, pictures).expand(len(pictures), -1)
     return torch.cat([pictures[..., 0, :], pictures[..., -1, :]], dim=2).median(2).values.clamp(-1, 1)
 
 
