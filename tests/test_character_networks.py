@@ -33,17 +33,19 @@ def assert_near(ours, theirs, tolerance=2e-5):
         assert a.shape == b.shape and (a - b).norm() <= tolerance * b.norm()
 
 
-@pytest.mark.parametrize("kind", ["same", "down", "up"])
-@given(st.integers(1, 3), st.integers(1, 5), st.integers(1, 5), st.integers(1, 30))
-def test_large_convolutions_are_pytorchs(kind, n, rows, columns, tiles_at_once):
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("side, stride, padding", [(3, 1, 1), (3, 1, 0), (3, 2, 0), (4, 2, 2), (4, 1, 0)])
+@given(st.integers(1, 3), st.integers(5, 14), st.integers(5, 14), st.integers(1, 30), st.sampled_from([0, 60, 10**6]))
+def test_wide_convolutions_are_pytorchs(side, stride, padding, transposed, n, rows, columns, at_once, few):
     torch.manual_seed(0)
-    x, weight = torch.randn(n, 5, *(4 * side + (kind != "same") for side in (rows, columns))), torch.randn(7, 5, 3, 3)
-    plain = through_a_penalty(lambda *inputs: convolve.conv3x3(*inputs, kind), x, weight)
+    x, weight = torch.randn(n, 30 if transposed else 5, rows, columns), torch.randn(30, 5, side, side)
+    plain, kind = F.conv_transpose2d if transposed else F.conv2d, convolve.Kind(stride, padding, transposed)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(convolve, "_LEAST_WIDTH", 0)
-        patch.setattr(convolve, "_LEAST_PIXELS", 0)
-        patch.setattr(winograd, "_TILES_AT_ONCE", tiles_at_once)
-        assert_near(through_a_penalty(lambda *inputs: convolve.conv3x3(*inputs, kind), x, weight), plain)
+        for name, value in {"_LEAST_WIDTH": 0, "_FEW_PIXELS": few, "_WINDOWS_AT_ONCE": 4 * at_once}.items():
+            patch.setattr(convolve, name, value)
+        patch.setattr(winograd, "_TILES_AT_ONCE", at_once)
+        ours = through_a_penalty(lambda *inputs: convolve.convolve(*inputs, kind), x, weight)
+    assert_near(ours, through_a_penalty(lambda *inputs: plain(*inputs, None, stride, padding), x, weight))
 
 
 def test_resampling_is_the_1331_filter():

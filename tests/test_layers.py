@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from inkmill.losses.penalised_critic import logits_and_r1
-from inkmill.networks import layers, missgan, stargan
+from inkmill.networks import convolve, layers, missgan, stargan
 from tests.toy import plain_r1
 
 shapes = st.tuples(st.integers(1, 3), st.integers(1, 5), st.integers(1, 6), st.integers(2, 6))
@@ -40,7 +40,7 @@ def test_conv_then_halve(shape):
 @given(shapes)
 def test_double_then_conv(shape):
     x, conv = sample(shape), nn.Conv2d(shape[1], 4, 3, padding=1)
-    assert_twins(layers.double_then_conv(x, conv), conv(F.interpolate(x, scale_factor=2)), [x, *conv.parameters()])
+    assert_twins(convolve.double_then_conv(x, conv), conv(F.interpolate(x, scale_factor=2)), [x, *conv.parameters()])
 
 
 @given(shapes)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from inkmill.networks.convolve import weight_gradient
 from inkmill.networks.stargan import Reader
 from inkmill.networks.tape import Recording, Tangent
 
@@ -39,11 +40,9 @@ class _LogitsAndPenalty(torch.autograd.Function):
         for layer, a, t, delta in context.layers:
             mixed = a * c
             mixed[: len(t)].addcmul_(t, w)
-            gradients[layer.weight] = torch.ops.aten.convolution_backward(
-                *(delta, mixed.to(delta.dtype), layer.weight.to(delta.dtype), None),
-                *(layer.stride, layer.padding, layer.dilation, False, (0, 0), 1),
-                (False, True, False),  # Only the weight's.
-            )[1]
+            gradients[layer.weight] = weight_gradient(
+                mixed.to(delta.dtype), delta, layer.weight.to(delta.dtype), layer.kind
+            )
             if layer.bias is not None:
                 gradients[layer.bias] = (delta.sum((2, 3), keepdim=True, dtype=torch.float32) * c).sum(0).flatten()
         return None, None, None, None, *(gradients.pop(parameter) for parameter in context.parameters)

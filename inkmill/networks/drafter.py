@@ -12,8 +12,9 @@ import torch.nn.functional as F
 from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
+from inkmill.networks.convolve import double_then_conv
 from inkmill.networks.flats import CLEAR
-from inkmill.networks.layers import channels_last, constant, double_then_conv, lrelu_
+from inkmill.networks.layers import channels_last, constant, lrelu_
 
 COLOURS = 6
 PALETTE_NUMBERS = 3 * (1 + COLOURS)  # The ground has a colour too. These are the first numbers of w.

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from inkmill.networks import resample
-from inkmill.networks.convolve import conv3x3
+from inkmill.networks.convolve import DOWN, SAME, UP, convolve
 from inkmill.networks.layers import lrelu_
 
 # Keeps the variance through an LReLU. An LReLU passes a factor through, so this one is folded into what comes before.
@@ -39,7 +39,7 @@ class Conv(nn.Module):
         weight, bias = self.weight * (self.gain / math.sqrt(self.weight[0].numel())), self.gain * self.bias
         if weight.shape[2] == 1:
             return lrelu_(F.conv2d(x, weight, bias))
-        return lrelu_(conv3x3(resample.blur(x, 2) if self.down else x, weight, "down" if self.down else "same", bias))
+        return lrelu_(convolve(resample.blur(x, 2) if self.down else x, weight, DOWN if self.down else SAME, bias))
 
 
 def _spare(x: Tensor) -> Tensor | None:
@@ -67,7 +67,7 @@ class ModulatedConv(nn.Module):
             style = self.style(w) / math.sqrt(self.weight[0].numel())
             norms = (style.square() @ self.weight.square().sum((2, 3)).T + 1e-8).sqrt()
         x = torch.mul(x, style[..., None, None].to(x.dtype), out=_spare(x))
-        x = conv3x3(x, self.weight, "up" if self.up else "same")
+        x = convolve(x, self.weight.transpose(0, 1), UP) if self.up else convolve(x, self.weight)
         # Spreading pixels out leaves a quarter of their strength.
         x, gain = (resample.blur(x, 1), 4 * GAIN) if self.up else (x, GAIN)
         shift, scale = ((vector[..., None, None]).to(x.dtype) for vector in (GAIN * self.bias, gain / norms))

@@ -49,12 +49,6 @@ def means_for_halving(x: Tensor) -> Tensor:
     return F.avg_pool2d(x, 2, stride=1, padding=1)
 
 
-def double_then_conv(x: Tensor, conv: nn.Conv2d) -> Tensor:
-    """Nearest ×2 and a zero-padded 3×3 conv: the transpose of `means_for_halving`'s trick, with its saving."""
-    spread = F.conv_transpose2d(x, channels_last(4 * conv.weight.flip(2, 3).transpose(0, 1)), conv.bias, stride=2)
-    return F.avg_pool2d(spread, 2, stride=1)
-
-
 def instance_norm(x: Tensor, gain: Tensor | None = None, shift: Tensor | None = None) -> Tensor:
     """gain·IN(x) + shift, each N×C, in one pass that keeps channels last.
 

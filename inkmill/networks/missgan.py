@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from inkmill.networks.layers import AdaIN, channels_last, double, double_then_conv, dropout, instance_norm, lrelu_
+from inkmill.networks.convolve import Conv, double_then_conv
+from inkmill.networks.layers import AdaIN, channels_last, double, dropout, instance_norm, lrelu_
 from inkmill.networks.stargan import HALF_POWER, STYLE_WIDTH
 
 DECODER_WIDTH = 128
@@ -14,8 +15,12 @@ def _reflect(x: Tensor, by: int) -> Tensor:
     return F.pad(x, (by,) * 4, mode="reflect")
 
 
-def _conv(width_in: int, width_out: int, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(width_in, width_out, 3, stride, padding=1, padding_mode="reflect", bias=False)
+class _ReflectedConv(Conv):
+    def __init__(self, width_in: int, width_out: int, stride: int = 1) -> None:
+        super().__init__(width_in, width_out, 3, stride, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(_reflect(x, 1))
 
 
 class EncoderBlock(nn.Module):
@@ -23,10 +28,10 @@ class EncoderBlock(nn.Module):
 
     def __init__(self, width_in: int, width_out: int, stride: int) -> None:
         super().__init__()
-        self.conv1 = _conv(width_in, width_out, stride)
-        self.conv2 = _conv(width_out, width_out)
+        self.conv1 = _ReflectedConv(width_in, width_out, stride)
+        self.conv2 = _ReflectedConv(width_out, width_out)
         self.shortcut = nn.Conv2d(width_in, width_out, 1, stride, bias=False) if stride > 1 else None
-        self.merge = _conv(2 * width_out, width_out)
+        self.merge = _ReflectedConv(2 * width_out, width_out)
 
     def forward(self, x: Tensor, coins: Tensor | None) -> Tensor:
         main = instance_norm(self.conv2(dropout(instance_norm(self.conv1(x)).relu(), coins)))
@@ -39,7 +44,7 @@ class DecoderBlock(nn.Module):
 
     def __init__(self, width_in: int, residual: bool) -> None:
         super().__init__()
-        self.conv1 = nn.Conv2d(width_in, DECODER_WIDTH, 3, padding=1)
+        self.conv1 = Conv(width_in, DECODER_WIDTH, 3, padding=1)
         self.conv2 = nn.Conv2d(DECODER_WIDTH, DECODER_WIDTH, 3, padding=1)
         self.norm1, self.norm2 = AdaIN(STYLE_WIDTH, DECODER_WIDTH), AdaIN(STYLE_WIDTH, DECODER_WIDTH)
         self.shortcut: nn.Module | None = None
@@ -60,7 +65,7 @@ class Head(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.conv = nn.Conv2d(DECODER_WIDTH, 64, 3)
+        self.conv = Conv(DECODER_WIDTH, 64, 3)
         self.to_rgb = nn.Conv2d(64, 3, 7)
 
     def forward(self, x: Tensor) -> Tensor:

@@ -9,15 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from inkmill.networks.layers import (
-    AdaIN,
-    AffineNorm,
-    channels_last,
-    double,
-    double_then_conv,
-    lrelu_,
-    means_for_halving,
-)
+from inkmill.networks.convolve import Conv, double_then_conv
+from inkmill.networks.layers import AdaIN, AffineNorm, channels_last, double, lrelu_, means_for_halving
 from inkmill.networks.tape import ORDINARY, Steps
 
 LATENT_WIDTH = 16
@@ -30,7 +23,7 @@ def _widths(size: int, halvings: int) -> list[int]:
 
 
 def _shortcut(width_in: int, width_out: int) -> nn.Module:
-    return nn.Identity() if width_in == width_out else nn.Conv2d(width_in, width_out, 1, bias=False)
+    return nn.Identity() if width_in == width_out else Conv(width_in, width_out, 1, bias=False)
 
 
 def _of_domain(per_domain: Tensor, domain: Tensor) -> Tensor:
@@ -43,8 +36,8 @@ class DownBlock(nn.Module):
         super().__init__()
         self.halve = halve
         self.norm1, self.norm2 = (AffineNorm(width_in) if norm else nn.Identity() for _ in range(2))
-        self.conv1 = nn.Conv2d(width_in, width_in, 3, stride=2 if halve else 1, padding=0 if halve else 1)
-        self.conv2 = nn.Conv2d(width_in, width_out, 3, padding=1)
+        self.conv1 = Conv(width_in, width_in, 3, stride=2 if halve else 1, padding=0 if halve else 1)
+        self.conv2 = Conv(width_in, width_out, 3, padding=1)
         self.shortcut = _shortcut(width_in, width_out)
 
     def forward(self, x: Tensor, steps: Steps = ORDINARY) -> Tensor:
@@ -53,7 +46,7 @@ class DownBlock(nn.Module):
         main = steps.conv(self.conv2, steps.activate(self.norm2(main)))
         # The mean comes before the 1×1 conv, which then sees a quarter of the pixels.
         x = F.avg_pool2d(x, 2) if self.halve else x
-        if isinstance(self.shortcut, nn.Conv2d):
+        if isinstance(self.shortcut, Conv):
             x = steps.conv(self.shortcut, x)
         return (main + x).mul_(HALF_POWER)
 
@@ -63,8 +56,8 @@ class UpBlock(nn.Module):
         super().__init__()
         self.enlarge = enlarge
         self.norm1, self.norm2 = AdaIN(STYLE_WIDTH, width_in), AdaIN(STYLE_WIDTH, width_out)
-        self.conv1 = nn.Conv2d(width_in, width_out, 3, padding=1)
-        self.conv2 = nn.Conv2d(width_out, width_out, 3, padding=1)
+        self.conv1 = Conv(width_in, width_out, 3, padding=1)
+        self.conv2 = Conv(width_out, width_out, 3, padding=1)
         self.shortcut = _shortcut(width_in, width_out)
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
@@ -84,7 +77,7 @@ class Generator(nn.Module):
         widths = _widths(size, size.bit_length() - 5)
         steps, deepest = list(pairwise(widths)), widths[-1]
         self.stride = 2 ** len(steps)
-        self.stem = nn.Conv2d(3, widths[0], 3, padding=1)
+        self.stem = Conv(3, widths[0], 3, padding=1)
         self.encoder = nn.Sequential(
             *(DownBlock(a, b, norm=True) for a, b in steps),
             *(DownBlock(deepest, deepest, halve=False, norm=True) for _ in range(2)),
@@ -94,7 +87,7 @@ class Generator(nn.Module):
             + [UpBlock(b, a, enlarge=True) for a, b in reversed(steps)]
         )
         self.norm = AffineNorm(widths[0])
-        self.to_rgb = nn.Conv2d(widths[0], 3, 1)
+        self.to_rgb = Conv(widths[0], 3, 1)
 
     def encode(self, picture: Tensor, coins: Tensor | None = None) -> list[Tensor]:
         return [self.encoder(self.stem(channels_last(picture)))]
@@ -129,10 +122,10 @@ class Reader(nn.Module):
         super().__init__()
         widths = _widths(size, size.bit_length() - 3)
         self.outputs = outputs
-        self.stem = nn.Conv2d(3, widths[0], 3, padding=1)
+        self.stem = Conv(3, widths[0], 3, padding=1)
         self.blocks = nn.ModuleList(DownBlock(a, b) for a, b in pairwise(widths))
-        self.summary = nn.Conv2d(widths[-1], widths[-1], 4)
-        self.heads = nn.Conv2d(widths[-1], domains * outputs, 1)
+        self.summary = Conv(widths[-1], widths[-1], 4)
+        self.heads = Conv(widths[-1], domains * outputs, 1)
 
     def forward(self, picture: Tensor, domain: Tensor, steps: Steps = ORDINARY) -> Tensor:
         x = steps.conv(self.stem, channels_last(picture))

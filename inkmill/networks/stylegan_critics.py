@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from inkmill.networks import resample
+from inkmill.networks import convolve, resample
 from inkmill.networks.equalised import Conv, Linear
 from inkmill.networks.layers import channels_last, instance_norm, lrelu_
 from inkmill.networks.stylegan import Shape
@@ -49,7 +49,7 @@ class ImageCritic(nn.Module):
         return self.logit(self.hidden(x.flatten(1))).float().split(count)
 
 
-class _SpectralConv(nn.Conv2d):
+class _SpectralConv(convolve.Conv):
     """A forward pass changes nothing, so that how a batch is split cannot matter. `iterate` refines the norm."""
 
     direction: Tensor
@@ -66,13 +66,13 @@ class _SpectralConv(nn.Conv2d):
         self.direction.copy_(F.normalize(self._matrix() @ (self.direction @ self._matrix()), dim=0))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._conv_forward(x, self.weight / (self.direction @ self._matrix()).norm(), None)
+        return convolve.convolve(x, self.weight / (self.direction @ self._matrix()).norm(), self.kind)
 
 
 class _PatchCritic(nn.Module):
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
-        self.stem = nn.Conv2d(channels, width, 4, 2, padding=2)
+        self.stem = convolve.Conv(channels, width, 4, 2, padding=2)
         self.convs = nn.ModuleList(_SpectralConv(width << i, 2 * width << i, step) for i, step in enumerate((2, 2, 1)))
         self.logits = nn.Conv2d(8 * width, 1, 4, padding=2)
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from inkmill.networks.convolve import Conv, convolve
 from inkmill.networks.layers import SLOPE, lrelu
 
 
 class Steps:
     """The ordinary pass."""
 
-    def conv(self, layer: nn.Conv2d, x: Tensor) -> Tensor:
+    def conv(self, layer: Conv, x: Tensor) -> Tensor:
         return layer(x)
 
     def activate(self, x: Tensor) -> Tensor:
@@ -24,15 +24,15 @@ class Steps:
 class Recording(Steps):
     """The ordinary pass, which keeps what each conv saw and gave, and which way each LReLU went."""
 
-    layers: list[nn.Conv2d] = field(default_factory=list)
+    layers: list[Conv] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     gates: list[Tensor] = field(default_factory=list)
 
-    def conv(self, layer: nn.Conv2d, x: Tensor) -> Tensor:
+    def conv(self, layer: Conv, x: Tensor) -> Tensor:
         self.layers.append(layer)
         self.inputs.append(x.detach())
-        self.outputs.append(layer(x))
+        self.outputs.append(convolve(x, layer.weight.detach(), layer.kind, layer.bias))
         return self.outputs[-1]
 
     def activate(self, x: Tensor) -> Tensor:
@@ -47,9 +47,9 @@ class Tangent(Steps):
     gates: Iterator[Tensor]
     inputs: list[Tensor] = field(default_factory=list)
 
-    def conv(self, layer: nn.Conv2d, x: Tensor) -> Tensor:
+    def conv(self, layer: Conv, x: Tensor) -> Tensor:
         self.inputs.append(x)
-        return F.conv2d(x, layer.weight, None, layer.stride, layer.padding)
+        return convolve(x, layer.weight, layer.kind)
 
     def activate(self, x: Tensor) -> Tensor:
         return torch.ops.aten.leaky_relu_backward(x, next(self.gates)[: len(x)], SLOPE, False)

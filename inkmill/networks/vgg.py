@@ -1,14 +1,14 @@
 """VGG16's convolutions, frozen."""
 
 from pathlib import Path
-from typing import Self, cast
+from typing import Self
 
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
 from torch import Tensor, nn
 
-from inkmill.networks.convolve import conv3x3
+from inkmill.networks.convolve import Conv
 from inkmill.networks.layers import channels_last
 from inkmill.pretrained import VGG_CONVS
 
@@ -23,7 +23,7 @@ class Vgg(nn.Module):
     def __init__(self, last: int = 10) -> None:
         """`last` is the index of the deepest conv to keep: 10 gives relu3_1."""
         super().__init__()
-        convs = {str(index): nn.Conv2d(*widths, 3, padding=1) for index, widths in VGG_CONVS.items() if index <= last}
+        convs = {str(index): Conv(*widths, 3, padding=1) for index, widths in VGG_CONVS.items() if index <= last}
         self.features = nn.ModuleDict(convs).requires_grad_(False)
         for name, values in zip(("mean", "deviation"), IMAGENET, strict=True):
             self.register_buffer(name, torch.tensor(values)[:, None, None])
@@ -38,8 +38,7 @@ class Vgg(nn.Module):
 
     def _run(self, x: Tensor, *indices: int) -> Tensor:
         for index in indices:
-            conv = cast(nn.Conv2d, self.features[str(index)])
-            x = conv3x3(x, conv.weight, bias=conv.bias).relu_()
+            x = self.features[str(index)](x).relu_()
         return x
 
     def relu2_2(self, picture: Tensor) -> Tensor:

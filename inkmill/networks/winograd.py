@@ -1,7 +1,7 @@
-"""A zero-padded 3×3 convolution by Winograd's F(4×4, 3×3) (Lavin and Gray 2016), for sides that divide by four.
+"""A 3×3 convolution by Winograd's F(4×4, 3×3) (Lavin and Gray 2016).
 
-A 6×6 tile d of the input and a kernel g give the 4×4 tile A·[(G·g) ⊙ (B·d)] of the output. Over all channels, the
-product in the middle is 36 matrix products, with a quarter of the convolution's multiplications.
+A 6×6 tile d of the input and a kernel g give the 4×4 tile A·[(G·g·Gᵀ) ⊙ (B·d·Bᵀ)]·Aᵀ of the output. Over all channels,
+the product in the middle is 36 matrix products, with a quarter of the convolution's multiplications.
 """
 
 from collections.abc import Iterator
@@ -14,59 +14,69 @@ from torch import Tensor
 
 from inkmill.networks.layers import channels_last
 
-_TILES_AT_ONCE = 512
+_TILES_AT_ONCE = 256  # Fewer make short products, and more leave the cache.
+
+type Piece = tuple[slice, slice]
 
 
 def _matrices() -> list[Tensor]:
-    """Evaluate at five small points and ∞, and interpolate (Toom and Cook); then the same in both directions."""
+    """Evaluate at five small points and ∞, and interpolate (Toom and Cook)."""
     points = np.array([0, 1, -1, 2, -2], np.float64)
     a, g, whole = (np.vstack([np.vander(points, n, increasing=True), np.eye(n)[-1]]) for n in (4, 3, 6))
-    return [torch.from_numpy(np.kron(matrix, matrix).astype(np.float32)) for matrix in (a.T, g, np.linalg.inv(whole).T)]
+    return [torch.from_numpy(own.astype(np.float32, "C")) for own in (a.T, np.kron(g, g), np.linalg.inv(whole).T)]
 
 
-_A, _G, _B = _matrices()
+_A, _GG, _B = _matrices()
 
 
-def _pieces(x: Tensor) -> Iterator[tuple[slice, slice]]:
-    """Samples and rows of pixels, which hold about `_TILES_AT_ONCE` tiles."""
-    n, _, height, width = x.shape
-    rows = 4 * max(1, 4 * _TILES_AT_ONCE // width)
-    samples = max(1, rows // height)
+def _pieces(n: int, height: int, width: int) -> Iterator[Piece]:
+    """Samples and rows of the output, in equal pieces of about `_TILES_AT_ONCE` tiles."""
+    down, across = -(-height // 4), -(-width // 4)
+    rows = 4 * -(-down // max(1, round(down * across / _TILES_AT_ONCE)))
+    samples = max(1, _TILES_AT_ONCE // (down * across))
     for sample, row in product(range(0, n, samples), range(0, height, rows)):
         yield slice(sample, sample + samples), slice(row, min(row + rows, height))
 
 
-def _tiles(x: Tensor, samples: slice, rows: slice, margin: int) -> Tensor:
-    """N×rows×columns×side×side×C: tiles that are four apart and have a margin all round. Without one, it is a view."""
-    top, bottom = max(0, rows.start - margin), min(x.shape[2], rows.stop + margin)
-    pixels = x[samples, :, top:bottom].permute(0, 2, 3, 1)
-    if margin:
-        pixels = F.pad(pixels, (0, 0, margin, margin, top - rows.start + margin, rows.stop + margin - bottom))
-    return pixels.unfold(1, 4 + 2 * margin, 4).unfold(2, 4 + 2 * margin, 4).permute(0, 1, 2, 4, 5, 3)
+def _tiles(x: Tensor, piece: Piece, side: int, padding: int) -> Tensor:
+    """side×side×N×rows×columns×C: the tiles, four apart, that a piece reads. They have zeros beyond the picture."""
+    (samples, rows), (height, width), more = piece, x.shape[2:], side - 4
+    top = rows.start - padding
+    bottom = top + rows.stop - rows.start + (rows.start - rows.stop) % 4 + more
+    right = padding + (more - width - 2 * padding) % 4
+    pixels = x[samples, :, max(0, top) : bottom].permute(0, 2, 3, 1)
+    if any(margins := (0, 0, padding, right, max(0, -top), max(0, bottom - height))):
+        pixels = F.pad(pixels, margins)
+    return pixels.unfold(1, side, 4).unfold(2, side, 4).permute(4, 5, 0, 1, 2, 3).contiguous()
 
 
-def _apply(matrix: Tensor, tiles: Tensor) -> Tensor:
-    """One small product a tile stays in the cache, and is twice as fast as one long product."""
-    tiles = tiles.reshape(-1, matrix.shape[1], tiles.shape[-1])
-    return torch.bmm(matrix.expand(len(tiles), -1, -1), tiles)
+def _each(matrix: Tensor, matrices: Tensor) -> Tensor:
+    return torch.bmm(matrix.expand(len(matrices), -1, -1), matrices)
 
 
-def conv(x: Tensor, weight: Tensor) -> Tensor:
-    if weight.stride(0) == 1:  # A gradient's weight is a transposed view, and moving it would cost more than this.
-        kernels = _apply(_G, weight.permute(1, 2, 3, 0)).transpose(0, 1)
-    else:
-        kernels = _apply(_G, channels_last(weight).permute(0, 2, 3, 1)).permute(1, 2, 0)
-    y = torch.empty(len(x), len(weight), *x.shape[2:], memory_format=torch.channels_last)
-    for piece in _pieces(x):
-        products = torch.bmm(_apply(_B, _tiles(x, *piece, 1)).transpose(0, 1), kernels)
-        results = _tiles(y, *piece, 0)
-        results.copy_(_apply(_A, products.transpose(0, 1)).view(results.shape))
-    return y
+def _both_sides(matrix: Tensor, tiles: Tensor) -> Tensor:
+    """M·d·Mᵀ of every tile, as two long products: (side×side)×tiles×C."""
+    side_out, side = matrix.shape
+    down = (matrix @ tiles.view(side, -1)).view(side_out, side, -1)
+    return _each(matrix, down).view(side_out**2, -1, tiles.shape[-1])
 
 
-def weight_gradient(x: Tensor, slope: Tensor) -> Tensor:
-    kernels = x.new_zeros(len(_G), slope.shape[1], x.shape[1])
-    for piece in _pieces(x):
-        slopes, tiles = _apply(_A.T, _tiles(slope, *piece, 0)), _apply(_B, _tiles(x, *piece, 1))
-        kernels.baddbmm_(slopes.permute(1, 2, 0), tiles.transpose(0, 1))
-    return _apply(_G.T, kernels.transpose(0, 1)).unflatten(1, (3, 3)).permute(0, 3, 1, 2)
+def conv(x: Tensor, weight: Tensor, padding: int, transposed: bool) -> Tensor:
+    """The transpose is a convolution too: of the kernel turned round, with the padding that this one lacks."""
+    kernels = _each(_GG.flip(1) if transposed else _GG, channels_last(weight).permute(0, 2, 3, 1).flatten(1, 2))
+    kernels, padding = (kernels.transpose(0, 1), 2 - padding) if transposed else (kernels.permute(1, 2, 0), padding)
+    n, (height, width) = len(x), (side + 2 * padding - 2 for side in x.shape[2:])
+    y = x.new_empty(n, height + -height % 4, width + -width % 4, kernels.shape[2])
+    for samples, rows in _pieces(n, height, width):
+        products = _both_sides(_B, _tiles(x, (samples, rows), 6, padding)) @ kernels
+        results = y[samples, rows.start : rows.stop + 3].unfold(1, 4, 4).unfold(2, 4, 4).permute(4, 5, 0, 1, 2, 3)
+        results.copy_(_both_sides(_A, products).view(results.shape))
+    return channels_last(y[:, :height, :width].permute(0, 3, 1, 2))
+
+
+def weight_gradient(x: Tensor, slope: Tensor, padding: int) -> Tensor:
+    kernels = x.new_empty(len(_GG), slope.shape[1], x.shape[1])
+    for number, piece in enumerate(_pieces(len(slope), *slope.shape[2:])):
+        slopes, tiles = _both_sides(_A.T, _tiles(slope, piece, 4, 0)), _both_sides(_B, _tiles(x, piece, 6, padding))
+        kernels.baddbmm_(slopes.mT, tiles, beta=min(number, 1))
+    return _each(_GG.T, kernels.transpose(0, 1)).unflatten(1, (3, 3)).permute(0, 3, 1, 2)
