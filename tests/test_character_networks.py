@@ -35,14 +35,16 @@ def assert_near(ours, theirs, tolerance=2e-5):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("side, stride, padding", [(3, 1, 1), (3, 1, 0), (3, 2, 0), (4, 2, 2), (4, 1, 0)])
-@given(st.integers(1, 3), st.integers(5, 14), st.integers(5, 14), st.integers(1, 30), st.sampled_from([0, 60, 10**6]))
+@given(
+    st.integers(1, 3), st.integers(5, 14), st.integers(5, 14), st.integers(1, 30), st.sampled_from([0, 3, 30, 10**6])
+)
 def test_wide_convolutions_are_pytorchs(side, stride, padding, transposed, n, rows, columns, at_once, few):
     torch.manual_seed(0)
     x, weight = torch.randn(n, 30 if transposed else 5, rows, columns), torch.randn(30, 5, side, side)
     plain, kind = F.conv_transpose2d if transposed else F.conv2d, convolve.Kind(stride, padding, transposed)
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"_LEAST_WIDTH": 0, "_FEW_PIXELS": few, "_WINDOWS_AT_ONCE": 4 * at_once}.items():
-            patch.setattr(convolve, name, value)
+        patch.setattr(convolve, "_LEAST_WIDTH", 0)
+        patch.setattr(winograd, "_KERNEL_TILES", few)  # Each size of tile is the cheapest for some.
         patch.setattr(winograd, "_TILES_AT_ONCE", at_once)
         ours = through_a_penalty(lambda *inputs: convolve.convolve(*inputs, kind), x, weight)
     assert_near(ours, through_a_penalty(lambda *inputs: plain(*inputs, None, stride, padding), x, weight))

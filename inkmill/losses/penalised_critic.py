@@ -40,9 +40,7 @@ class _LogitsAndPenalty(torch.autograd.Function):
         for layer, a, t, delta in context.layers:
             mixed = a * c
             mixed[: len(t)].addcmul_(t, w)
-            gradients[layer.weight] = weight_gradient(
-                mixed.to(delta.dtype), delta, layer.weight.to(delta.dtype), layer.kind
-            )
+            gradients[layer.weight] = weight_gradient(mixed.to(delta), delta, layer.weight.to(delta), layer.kind)
             if layer.bias is not None:
                 gradients[layer.bias] = (delta.sum((2, 3), keepdim=True, dtype=torch.float32) * c).sum(0).flatten()
         return None, None, None, None, *(gradients.pop(parameter) for parameter in context.parameters)

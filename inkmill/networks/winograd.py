@@ -1,82 +1,98 @@
-"""A 3×3 convolution by Winograd's F(4×4, 3×3) (Lavin and Gray 2016).
+"""Convolutions with fewer multiplications, by Winograd's F(m, r) (Lavin and Gray 2016).
 
-A 6×6 tile d of the input and a kernel g give the 4×4 tile A·[(G·g·Gᵀ) ⊙ (B·d·Bᵀ)]·Aᵀ of the output. Over all channels,
-the product in the middle is 36 matrix products, with a quarter of the convolution's multiplications.
+Along one axis, a tile d of the input and a kernel g give m outputs as Aᵀ·[(G·g) ⊙ (B·d)]. Along both, and over all
+channels, the product in the middle is one matrix product for each pair of points. With m = 6, a 3×3 kernel so takes
+a fifth of its multiplications. The transpose is the same with A and B swapped, and the weight's gradient is
+Gᵀ·[(A·slope) ⊙ (B·d)].
 """
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
-import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from inkmill.networks.layers import channels_last
+from inkmill.networks.tiles import Matrix, Piece, Taps, Tiling
 
+_POINTS = np.array([0, 1, -1, 2, -2, 0.5, -0.5])  # And ∞. More would round too coarsely for float32.
 _TILES_AT_ONCE = 256  # Fewer make short products, and more leave the cache.
-
-type Piece = tuple[slice, slice]
-
-
-def _matrices() -> list[Tensor]:
-    """Evaluate at five small points and ∞, and interpolate (Toom and Cook)."""
-    points = np.array([0, 1, -1, 2, -2], np.float64)
-    a, g, whole = (np.vstack([np.vander(points, n, increasing=True), np.eye(n)[-1]]) for n in (4, 3, 6))
-    return [torch.from_numpy(own.astype(np.float32, "C")) for own in (a.T, np.kron(g, g), np.linalg.inv(whole).T)]
+_KERNEL_TILES = 30  # To make and read the transformed kernels costs as much as to multiply so many tiles.
 
 
-_A, _GG, _B = _matrices()
+class Scheme(NamedTuple):
+    inputs: Tiling  # B.
+    outputs: Tiling  # A.
+    kernel: Taps  # G.
 
 
-def _pieces(n: int, height: int, width: int) -> Iterator[Piece]:
-    """Samples and rows of the output, in equal pieces of about `_TILES_AT_ONCE` tiles."""
-    down, across = -(-height // 4), -(-width // 4)
-    rows = 4 * -(-down // max(1, round(down * across / _TILES_AT_ONCE)))
+def _toom_cook(m: int, r: int) -> tuple[Matrix, Matrix, Matrix]:
+    """B, A and G: evaluate at m + r − 1 points, and interpolate."""
+    if m == 1 or r == 1:
+        return np.eye(m * r), np.eye(m).repeat(r, 0), np.eye(r).repeat(m, 0)
+    points = _POINTS[: m + r - 2]
+    whole, a, g = (np.vstack([np.vander(points, n, increasing=True), np.eye(n)[-1]]) for n in (m + r - 1, m, r))
+    return np.linalg.inv(whole).T.round(12), a, g
+
+
+@cache
+def _scheme(m: int, side: int, stride: int, padding: int) -> Scheme:
+    """With a stride, each phase of the kernel meets its own phase of the input."""
+    pixels, taps, parts = np.eye((m - 1) * stride + side), np.eye(side), []
+    for phase in range(stride):
+        b, a, g = _toom_cook(m, len(taps[phase::stride]))
+        parts.append((b @ pixels[phase::stride], a, g @ taps[phase::stride]))
+    b, a, g = map(np.vstack, zip(*parts, strict=True))
+    return Scheme(Tiling(b, m * stride, padding), Tiling(a, m, 0), Taps(g))
+
+
+def cheapest(n: int, size: tuple[int, ...], side: int, stride: int, padding: int) -> Scheme:
+    """For `n` outputs of this size. With tiles of one pixel it is a plain convolution, whose kernels need no making."""
+
+    def cost(m: int) -> int:
+        points = len(_scheme(m, side, stride, padding).kernel.matrix)
+        return points**2 * (n * -(-size[0] // m) * -(-size[1] // m) + _KERNEL_TILES // (3 if m == 1 else 1))
+
+    largest = len(_POINTS) + 2 - -(-side // stride)
+    return _scheme(min(range(1, max(1, largest) + 1), key=cost), side, stride, padding)
+
+
+def _pieces(scheme: Scheme, n: int, size: tuple[int, ...]) -> Iterator[Piece]:
+    down, across = (-(-own // scheme.outputs.step) for own in size)
+    rows = -(-down // max(1, round(down * across / _TILES_AT_ONCE)))
     samples = max(1, _TILES_AT_ONCE // (down * across))
-    for sample, row in product(range(0, n, samples), range(0, height, rows)):
-        yield slice(sample, sample + samples), slice(row, min(row + rows, height))
+    for sample, row in product(range(0, n, samples), range(0, down, rows)):
+        yield Piece(range(n)[sample : sample + samples], range(down)[row : row + rows], across, row + rows >= down)
 
 
-def _tiles(x: Tensor, piece: Piece, side: int, padding: int) -> Tensor:
-    """side×side×N×rows×columns×C: the tiles, four apart, that a piece reads. They have zeros beyond the picture."""
-    (samples, rows), (height, width), more = piece, x.shape[2:], side - 4
-    top = rows.start - padding
-    bottom = top + rows.stop - rows.start + (rows.start - rows.stop) % 4 + more
-    right = padding + (more - width - 2 * padding) % 4
-    pixels = x[samples, :, max(0, top) : bottom].permute(0, 2, 3, 1)
-    if any(margins := (0, 0, padding, right, max(0, -top), max(0, bottom - height))):
-        pixels = F.pad(pixels, margins)
-    return pixels.unfold(1, side, 4).unfold(2, side, 4).permute(4, 5, 0, 1, 2, 3).contiguous()
+def _is_swapped(weight: Tensor) -> bool:
+    """Whether it is a transposed view, which would be slow to move."""
+    return weight.stride(0) < weight.stride(1)
 
 
-def _each(matrix: Tensor, matrices: Tensor) -> Tensor:
-    return torch.bmm(matrix.expand(len(matrices), -1, -1), matrices)
+def _kernels(scheme: Scheme, weight: Tensor) -> Tensor:
+    """(points×points)×out×in."""
+    if _is_swapped(weight):
+        return _kernels(scheme, weight.transpose(0, 1)).mT
+    return scheme.kernel.on(weight.permute(0, 2, 3, 1).flatten(1, 2))
 
 
-def _both_sides(matrix: Tensor, tiles: Tensor) -> Tensor:
-    """M·d·Mᵀ of every tile, as two long products: (side×side)×tiles×C."""
-    side_out, side = matrix.shape
-    down = (matrix @ tiles.view(side, -1)).view(side_out, side, -1)
-    return _each(matrix, down).view(side_out**2, -1, tiles.shape[-1])
+def conv(scheme: Scheme, x: Tensor, weight: Tensor, size: tuple[int, ...], transposed: bool) -> Tensor:
+    """`size` is the result's."""
+    kernels = _kernels(scheme, weight if transposed else weight.transpose(0, 1))
+    given, wanted = (scheme.outputs, scheme.inputs) if transposed else (scheme.inputs, scheme.outputs)
+    pieces = _pieces(scheme, len(x), x.shape[2:] if transposed else size)
+    products = ((piece, given.spread(x, piece) @ kernels) for piece in pieces)
+    return wanted.gather(products, (len(x), kernels.shape[2], *size))
 
 
-def conv(x: Tensor, weight: Tensor, padding: int, transposed: bool) -> Tensor:
-    """The transpose is a convolution too: of the kernel turned round, with the padding that this one lacks."""
-    kernels = _each(_GG.flip(1) if transposed else _GG, channels_last(weight).permute(0, 2, 3, 1).flatten(1, 2))
-    kernels, padding = (kernels.transpose(0, 1), 2 - padding) if transposed else (kernels.permute(1, 2, 0), padding)
-    n, (height, width) = len(x), (side + 2 * padding - 2 for side in x.shape[2:])
-    y = x.new_empty(n, height + -height % 4, width + -width % 4, kernels.shape[2])
-    for samples, rows in _pieces(n, height, width):
-        products = _both_sides(_B, _tiles(x, (samples, rows), 6, padding)) @ kernels
-        results = y[samples, rows.start : rows.stop + 3].unfold(1, 4, 4).unfold(2, 4, 4).permute(4, 5, 0, 1, 2, 3)
-        results.copy_(_both_sides(_A, products).view(results.shape))
-    return channels_last(y[:, :height, :width].permute(0, 3, 1, 2))
-
-
-def weight_gradient(x: Tensor, slope: Tensor, padding: int) -> Tensor:
-    kernels = x.new_empty(len(_GG), slope.shape[1], x.shape[1])
-    for number, piece in enumerate(_pieces(len(slope), *slope.shape[2:])):
-        slopes, tiles = _both_sides(_A.T, _tiles(slope, piece, 4, 0)), _both_sides(_B, _tiles(x, piece, 6, padding))
-        kernels.baddbmm_(slopes.mT, tiles, beta=min(number, 1))
-    return _each(_GG.T, kernels.transpose(0, 1)).unflatten(1, (3, 3)).permute(0, 3, 1, 2)
+def weight_gradient(scheme: Scheme, x: Tensor, slope: Tensor, weight: Tensor) -> Tensor:
+    """Laid out as the weight is."""
+    swapped, kernels = _is_swapped(weight), None
+    for piece in _pieces(scheme, len(slope), slope.shape[2:]):
+        left, right = (scheme.outputs.spread(slope, piece), scheme.inputs.spread(x, piece))[:: -1 if swapped else 1]
+        kernels = left.mT @ right if kernels is None else kernels.baddbmm_(left.mT, right)
+    assert kernels is not None
+    taps = scheme.kernel.transposed_on(kernels).unflatten(1, weight.shape[2:])
+    return taps.permute(3, 0, 1, 2) if swapped else taps.permute(0, 3, 1, 2)
