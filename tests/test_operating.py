@@ -1,6 +1,7 @@
 """A server as a team would run it: with a key, behind an alias, through faults, to a drain. Its tests run in order."""
 
 import os
+import random
 import shutil
 import signal
 import socket
@@ -14,6 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import inkmill
@@ -195,12 +197,16 @@ def test_the_key_is_in_no_file_and_no_command_line(server, home):
 
 
 def test_sigterm_refuses_new_work_and_lets_a_slow_caller_have_a_large_picture(server):
-    with half_sent(server, 1, encoded(picture(0, (4000, 3000)), "JPEG")) as finish:
+    photo = picture(0, (4000, 3000))
+    # Alpha comes back as it is, so the reply is more than a socket's buffers hold, however flat the drawing.
+    photo.putalpha(Image.frombytes("L", photo.size, random.Random(0).randbytes(12_000_000)))
+    with half_sent(server, 1, encoded(photo, compress_level=1)) as finish:
         server.send_signal(signal.SIGTERM)
         wait_for(lambda: health(server) == 503)
         assert post(server).status_code == 503
         (reply,) = finish()
         reply.begin()
+        assert reply.length > 12_000_000
         with pytest.raises(subprocess.TimeoutExpired):
             server.wait(3)
         assert reply.status == 200 and images.decode(reply.read()).size == (4000, 3000)
