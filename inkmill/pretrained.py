@@ -1,7 +1,6 @@
 """Finding pretrained weights. There is never a random stand-in."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -9,6 +8,7 @@ from safetensors import SafetensorError, safe_open
 from inkmill import storage, transfer
 from inkmill.errors import InkmillError
 from inkmill.places import Place, Remote, place
+from inkmill.recipes.configs import RecipeConfig
 
 FILE = "model.safetensors"
 VGG, VGG_VARIABLE = "timm/vgg16.tv_in1k", "INKMILL_VGG"
@@ -45,10 +45,10 @@ def _existing(title: str, default: str, variable: str) -> Path:
     return file
 
 
-def for_training(recipes: Collection[str], *, vgg: bool = True, for_cluster: bool) -> dict[str, str]:
-    return variables(
-        vgg=vgg, inception=True, efficientnet=bool({"quick", "flats"} & {*recipes}), for_cluster=for_cluster
-    )
+def for_training(config: RecipeConfig | None, *, for_cluster: bool) -> dict[str, str]:
+    """Without a config, whatever any may need: a sweep's trials differ."""
+    vgg, efficientnet = (config.needs_vgg, config.needs_efficientnet) if config else (True, True)
+    return variables(vgg=vgg, inception=True, efficientnet=efficientnet, for_cluster=for_cluster)
 
 
 def variables(*, vgg: bool, inception: bool, efficientnet: bool = False, for_cluster: bool) -> dict[str, str]:

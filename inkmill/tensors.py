@@ -48,6 +48,11 @@ def frozen_stream(seed: int) -> np.random.RandomState:
     return np.random.RandomState(seed)
 
 
+def stream_on(device: torch.device, chance: np.random.Generator) -> torch.Generator:
+    """For more random numbers than are worth copying to a GPU."""
+    return torch.Generator(device).manual_seed(int(chance.integers(2**63)))
+
+
 def principal(samples: Tensor) -> tuple[Tensor, Tensor]:
     """The deviations of N×C samples along their principal axes, strongest first, and those axes as columns."""
     centred = (samples - samples.mean(0)).cpu().double()

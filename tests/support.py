@@ -23,6 +23,7 @@ from scipy import ndimage
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 INKMILL = str(Path(sys.executable).with_name("inkmill"))
+NARROW = ["size=64", "width=128"]  # MISS GAN, for tests of what holds at any size.
 TINY_PAPER = ["paper", "sketch=default", "size=32", "width=16", "latent=16", "batch=4", "steps=5", "palette=learned:6"]
 STYLES = ["bold", "Émile & <co>"]
 ODD_NAME = "modèle <i> #2?"
@@ -75,11 +76,6 @@ def doodle(shape="ring", size=(300, 300), width=4, ink="black", paper="white", m
     else:
         pen.rectangle((scale * (0.4, 0.05, 0.6, 0.95)).tolist(), outline=ink, width=width)
     return page
-
-
-def narrow_stargan(patch):
-    """A critic and a style encoder of an eighth of the width, for tests of what holds at any width."""
-    patch.setattr("inkmill.networks.stargan._widths", lambda size, halvings: [32, *[64] * halvings])
 
 
 def line_agreement(ours, theirs):

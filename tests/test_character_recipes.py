@@ -35,7 +35,7 @@ def test_paper_is_the_papers(make_stages):
         "generator": 1,
         "path_length": 4,
     }
-    rates = {name: optimizer.defaults["lr"] for name, optimizer in recipe.optimizers.items()}
+    rates = {name: optimizer.rate for name, optimizer in recipe.optimizers.items()}
     assert rates == pytest.approx({"generator": 0.002 * 4 / 5, "critics": 0.002 * 16 / 17})
 
 
@@ -44,7 +44,7 @@ def test_the_label_critic_sends_no_gradient_through_the_image(make_stages):
         recipe = make_stages(*TINY_PAPER, *overrides)[1]("generator")
         trainer = Trainer(recipe, Team())
         phase = next(phase for phase in recipe.phases if phase.name == "generator")
-        trainer.gradients(phase, trainer.batches())
+        trainer.gradients(phase, trainer.batches(), recipe.weights(0))
         return {name.split(".")[0] for name, tensor in recipe.model.named_parameters() if tensor.grad.any()}
 
     trunk = {"mapping", "constant", "convs"}

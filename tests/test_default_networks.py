@@ -11,7 +11,7 @@ from torch import nn
 from inkmill import tensors
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
-from inkmill.engine.muon import Muon, orthogonalised
+from inkmill.engine.optimisers import Adam, Muon, orthogonalised
 from inkmill.labels import colouring
 from inkmill.losses.connoisseur import discriminants
 from inkmill.networks import filters, palette
@@ -41,11 +41,20 @@ def test_muon_steps_inner_kernels_by_their_size_and_all_else_as_adam_does():
     assert (ours[0].weight - before).square().mean().sqrt().item() == pytest.approx(0.004, rel=0.3)
 
 
+def test_adam_is_pytorchs():
+    ours, theirs = (nn.Parameter(torch.linspace(-1, 1, 50)) for _ in range(2))
+    adam, twin = Adam([ours], 0.02, (0.3, 0.9), decay=0.1), torch.optim.Adam([theirs], 0.01, (0.3, 0.9), 1e-8, 0.1)
+    for slope in torch.randn(5, 50, generator=torch.Generator().manual_seed(0)):
+        ours.grad, theirs.grad = slope.clone(), slope.clone()
+        adam.step(torch.tensor(0.5))
+        twin.step()
+    torch.testing.assert_close(ours, theirs)
+
+
 def test_the_default_cools_its_learning_rates_over_the_second_half(make_recipe, tmp_path):
     recipe, rates = make_recipe("smoke", "steps=8", "batch=1", "learning_rate=0.004"), []
-    recipe.optimizers["critic"].register_step_pre_hook(
-        lambda *_: rates.append(recipe.optimizers["generator"].param_groups[0]["lr"])
-    )
+    optimizer = recipe.optimizers["generator"]
+    optimizer.step = lambda pace, skip: rates.append(optimizer.rate * float(pace))
     Loop(recipe, RunFolder(tmp_path)).run(lambda: len(rates) == 7)
     assert rates == pytest.approx([0.004] * 5 + [0.003, 0.002])
 
@@ -68,7 +77,7 @@ def test_a_pictures_own_w_has_unit_spread_and_holds_its_colours():
     anchors = Anchors(pictures, drafter.shape)
     z = anchors(pictures, torch.randn(200, 48, generator=torch.Generator().manual_seed(0)))
     assert (z.std(0) - 1).abs().max() < 0.25
-    anchors.lend(drafter, pictures)
+    anchors.lend(drafter)
     commonest = torch.stack([own[:3, own[3] == 1].mode(1).values for own in pictures])
     assert (drafter.colours(drafter.spread(z))[:, 1] - commonest).abs().median() < 0.1
 
@@ -77,7 +86,7 @@ def test_a_seed_takes_one_of_the_casts_palettes_and_none_between_them():
     pictures = torch.ones(40, 4, 32, 32)
     pictures[:20, :2], pictures[20:, 1:3] = -1, -1  # Blue ones, and red ones.
     drafter = Drafter(DraftShape(widths=(8, 8, 8), latent=48, channels=4))
-    Anchors(pictures, drafter.shape).lend(drafter, pictures)
+    Anchors(pictures, drafter.shape).lend(drafter)
     z = torch.randn(100, 48, generator=torch.Generator().manual_seed(0))
     red, _, blue = drafter.colours(drafter.spread(drafter.map(z)))[:, 1].T
     assert (red - blue).abs().min() > 1.5 and 30 < (red > blue).sum() < 70
@@ -108,10 +117,9 @@ def test_muon_forgets_a_step_that_is_not_finite():
     optimizer, before = Muon(network, 0.01, (0.5, 0.99)), tensors.digest(network.state_dict())
     for own in network.parameters():
         own.grad = torch.full_like(own, torch.nan).index_fill(0, torch.tensor(0), 1)
-    optimizer.found_inf += 1
-    optimizer.step()
+    optimizer.step(skip=torch.ones(()))
     assert tensors.digest(network.state_dict()) == before
-    assert not any(slot.any() for state in optimizer.state.values() for slot in state.values())
+    assert not any(slot.any() for slot in optimizer.state().values())
 
 
 def test_a_drafts_second_w_changes_its_colours_and_not_its_silhouette():

@@ -1,43 +1,90 @@
-"""A GPU runs ahead of Python only if a step neither reads a tensor on the host nor copies one from it."""
+"""A step as a GPU takes it: recorded once, and then replayed without Python. A stand-in for CUDA's graphs does both."""
+
+from contextlib import contextmanager, nullcontext
+from unittest.mock import MagicMock
 
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 
+from inkmill import tensors
+from inkmill.engine.replay import Replay
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.losses import augment
-from tests.support import TINY_PAPER, narrow_stargan
+from inkmill.networks import convolve
+from tests.support import NARROW, TINY_PAPER
 
 aten = torch.ops.aten
 
 
-class NoHost(TorchDispatchMode):
+class Graph(TorchDispatchMode):
+    """It repeats the operators that it saw, on the same memory. A real one cannot reach the host either."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.replays = [], 0
+
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         assert operator.overloadpacket not in (aten._local_scalar_dense, aten.lift_fresh, aten.nonzero, aten.bincount)
-        return operator(*args, **kwargs or {})
+        result = operator(*args, **kwargs or {})
+        if not operator.is_view and torch.Tag.inplace_view not in operator.tags:
+            self.calls.append(tree_map_only(torch.Tensor, torch.detach, (operator, args, kwargs or {}, result)))
+        return result
+
+    @torch.no_grad()
+    def replay(self):
+        self.replays += 1
+        for operator, args, kwargs, result in self.calls if self.replays > 1 else ():  # Recording was the first run.
+            for old, new in zip(tree_leaves(result), tree_leaves(operator(*args, **kwargs)), strict=True):
+                if old is not None:
+                    old.copy_(new)
+
+    def pool(self):
+        return None
 
 
-def assert_stays_on_the_device(recipe):
-    trainer = Trainer(recipe, Team())
-    first, batches = trainer.step(), trainer.batches()
-    trainer.steps = 0  # Every lazy phase is due.
-    with NoHost():
-        found = trainer.update(0, batches)
-    assert [f"{phase}/{name}" for phase, terms in found.items() for name in terms] == list(first)
+@pytest.fixture(autouse=True)
+def graphs(monkeypatch):
+    made = []
+
+    @contextmanager
+    def recording(graph, *_):
+        made.append(graph)
+        with graph:
+            yield
+
+    stand_ins = {"CUDAGraph": Graph, "graph": recording, "stream": nullcontext}
+    for name, own in (stand_ins | dict.fromkeys(["Stream", "current_stream"], MagicMock)).items():
+        monkeypatch.setattr(torch.cuda, name, own)
+    monkeypatch.setattr(augment, "_idle", lambda amounts: False)
+    monkeypatch.setattr(convolve, "_is_ours", lambda x, weight: False)
+    return made
 
 
-@pytest.mark.parametrize("settings", [("smoke", "weights.fourier=1"), ("ablation-e", "size=64")], ids=lambda s: s[0])
-def test_an_illustrators_step(settings, make_recipe, monkeypatch):
-    narrow_stargan(monkeypatch)
-    assert_stays_on_the_device(make_recipe(*settings))
+def assert_replays_as_it_runs(build, graphs, steps):
+    plain, replayed = Trainer(build(), Team()), Trainer(build(), Team())
+    replayed._updates = Replay(replayed._update)
+    graphs.clear()
+    for number in steps:
+        plain.steps = replayed.steps = number
+        assert replayed.step(number / 50) == plain.step(number / 50)
+    assert tensors.digest(replayed.state()) == tensors.digest(plain.state())
+    assert max(graph.replays for graph in graphs) > 1
+    return plain.recipe
+
+
+@pytest.mark.parametrize("settings", [("smoke", "weights.fourier=1"), ("ablation-e", *NARROW)], ids=lambda s: s[0])
+def test_an_illustrators_steps(settings, make_recipe, graphs):
+    assert_replays_as_it_runs(lambda: make_recipe(*settings), graphs, range(30, 40 if "smoke" in settings else 33))
 
 
 @pytest.mark.parametrize("settings", [("smoke",), TINY_PAPER], ids=lambda s: s[0])
-def test_each_step_of_a_character_model(settings, make_stages, monkeypatch, tmp_path):
-    monkeypatch.setattr(augment, "_idle", lambda amounts: False)  # As on a GPU.
+def test_each_stage_of_a_character_model(settings, make_stages, graphs, tmp_path):
     (keys, build), former = make_stages(*settings), None
     for stage in keys.stages:
-        assert_stays_on_the_device(recipe := build(stage, former))
+        steps = 1, 2, 16, 3, 32, 33, 48  # Every lazy phase is due in three of them.
+        recipe = assert_replays_as_it_runs(lambda: build(stage, former), graphs, steps)  # noqa: B023
         with torch.no_grad():
             recipe.export(recipe.model, former := tmp_path / stage, {})

@@ -14,7 +14,7 @@ from inkmill.engine.loop import Loop
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.errors import InkmillError
-from tests.support import narrow_stargan
+from tests.support import NARROW
 from tests.toy import Toy
 
 
@@ -29,11 +29,10 @@ def after(steps):
 
 @pytest.mark.parametrize(
     "settings",
-    [("smoke", "steps=6", "size=64", "crop=64", "small_steps=3"), ("ablation-e", "steps=3", "size=64")],
+    [("smoke", "steps=6", "size=64", "crop=64", "small_steps=3"), ("ablation-e", "steps=3", *NARROW)],
     ids=lambda s: s[0],
 )
-def test_a_resumed_run_is_bit_for_bit_the_unbroken_one(settings, make_recipe, tmp_path, monkeypatch):
-    narrow_stargan(monkeypatch)
+def test_a_resumed_run_is_bit_for_bit_the_unbroken_one(settings, make_recipe, tmp_path):
     whole, folder = Loop(make_recipe(*settings), RunFolder(tmp_path / "a")), RunFolder(tmp_path / "b")
     whole.run()
     Loop(make_recipe(*settings), folder).run(after(2))

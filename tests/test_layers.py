@@ -61,7 +61,7 @@ def test_instance_norm_is_right_on_a_nearly_white_page():
 
 @given(st.integers(1, 2), st.integers(5, 12), st.integers(5, 12))
 def test_the_folded_head(n, height, width):
-    x, head = sample((n, 128, height, width)), missgan.Head()
+    x, head = sample((n, 128, height, width)), missgan.Head(128)
     hidden = head.conv(F.pad(F.interpolate(x, scale_factor=2), (1,) * 4, mode="reflect"))
     assert_twins(head(x), head.to_rgb(F.pad(hidden, (3,) * 4, mode="reflect")).tanh(), [x, *head.parameters()])
 

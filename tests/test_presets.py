@@ -1,6 +1,5 @@
 """The paper and each ablation, trained and checkpointed, and each generator served. `paper` goes through Ray."""
 
-import gc
 import shutil
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from inkmill.datasets.prepare import open_or_prepare
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
-from tests.support import STYLES, address, narrow_stargan, picture, report, started, write_pictures
+from tests.support import NARROW, STYLES, address, picture, report, started, write_pictures
 
 CONTENT_TERMS = {
     "paper": {"feature"},
@@ -21,7 +20,7 @@ CONTENT_TERMS = {
     "ablation-d": {"style_aware_content"},
     "ablation-e": {"feature", "style_aware_content"},
 }
-GENERATORS = ["paper", "ablation-a", "ablation-b"]  # At their real size. The others have the paper's networks.
+GENERATORS = ["paper", "ablation-a", "ablation-b"]  # The others have the paper's networks.
 
 
 @pytest.fixture(scope="module")
@@ -33,14 +32,10 @@ def trained(make_recipe, home):
     paper = report("train", "illustrator", *data, "--name", "paper", "--preset", "paper", "--steps", 1)
     runs = {name: RunFolder(home / name) for name in CONTENT_TERMS if name != "paper"}
     for name, folder in runs.items():
-        with pytest.MonkeyPatch.context() as patch:
-            if name not in GENERATORS:
-                narrow_stargan(patch)
-            Loop(make_recipe(name, "steps=1", data=prepared), folder).run()
+        Loop(make_recipe(name, "steps=1", *NARROW, data=prepared), folder).run()
         folder.last.rename(folder.path / name)
-        gc.collect()  # A recipe refers to itself, and holds gigabytes.
     yield runs | {"paper": RunFolder(Path(paper["folder"]))}
-    shutil.rmtree(home)  # Several gigabytes.
+    shutil.rmtree(home)  # A gigabyte.
 
 
 @pytest.mark.parametrize("preset", CONTENT_TERMS)

@@ -20,7 +20,7 @@ from inkmill.networks.efficientnet import EfficientNet
 from inkmill.networks.vgg import Vgg
 from inkmill.pretrained import find_efficientnet, find_vgg
 from inkmill.runs import init
-from tests.support import narrow_stargan, picture, psnr, write_pictures
+from tests.support import NARROW, picture, psnr, write_pictures
 
 
 def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
@@ -39,7 +39,7 @@ def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
 
 
 def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
-    recipe = make_recipe("ablation-e", "size=64")
+    recipe = make_recipe("ablation-e", *NARROW)
     trunk = vgg16().features[:9]
     trunk.load_state_dict({k: v for name, v in load_file(vgg).items() if (k := name[9:]) in trunk.state_dict()})
     batch, generator = recipe.batch(0, range(2)), recipe.model.generator
@@ -51,9 +51,8 @@ def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
     torch.testing.assert_close(terms["style_aware_content"], F.mse_loss(*deepest), rtol=1e-2, atol=0)
 
 
-def test_dropout_is_fair_differs_in_each_translation_and_belongs_to_the_sample(make_recipe, monkeypatch):
-    narrow_stargan(monkeypatch)
-    recipe, tossed = make_recipe("ablation-c", "size=64", "batch=2"), []
+def test_dropout_is_fair_differs_in_each_translation_and_belongs_to_the_sample(make_recipe):
+    recipe, tossed = make_recipe("ablation-c", *NARROW, "batch=2"), []
     encode = recipe.model.generator.encode
     recipe.model.generator.encode = lambda picture, coins: tossed.append(coins.float()) or encode(picture, coins)
     Trainer(recipe, Team()).step()
@@ -64,13 +63,12 @@ def test_dropout_is_fair_differs_in_each_translation_and_belongs_to_the_sample(m
 
 
 def test_source_and_target_domains_are_balanced_and_independent(make_recipe):
-    batch = make_recipe("ablation-c", "size=64").batch(0, range(400))
+    batch = make_recipe("ablation-c", *NARROW).batch(0, range(400))
     assert (torch.bincount(2 * batch.source_domain + batch.target_domain) - 100).abs().max() < 30
 
 
-@pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", "size=64", "learning_rate=1e-9")], ids=lambda s: s[0])
-def test_bfloat16_trains_as_float32_does(settings, make_recipe, monkeypatch):
-    narrow_stargan(monkeypatch)
+@pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", *NARROW, "learning_rate=1e-9")], ids=lambda s: s[0])
+def test_bfloat16_trains_as_float32_does(settings, make_recipe):
     wide, narrow = (Trainer(make_recipe(*settings, f"precision={p}"), Team()).step() for p in ("float32", "bfloat16"))
     terms = [name for name in wide if not name.endswith("gradient")]
     assert [narrow[name] for name in terms] == pytest.approx([wide[name] for name in terms], rel=0.1, abs=0.05)
@@ -127,9 +125,8 @@ def test_efficientnet_is_torchvisions():
     )
 
 
-@pytest.mark.parametrize("settings", [("smoke",), ("ablation-c", "size=64")], ids=lambda s: s[0])
-def test_the_fourier_term_is_a_choice_in_both_recipes(settings, make_recipe, monkeypatch):
-    narrow_stargan(monkeypatch)
+@pytest.mark.parametrize("settings", [("smoke",), ("ablation-c", *NARROW)], ids=lambda s: s[0])
+def test_the_fourier_term_is_a_choice_in_both_recipes(settings, make_recipe):
     terms = Trainer(make_recipe(*settings, "weights.fourier=1"), Team()).step()
     assert min(value for name, value in terms.items() if name.endswith("/fourier")) > 0
     wave = torch.cos(torch.arange(8) * torch.pi / 2).expand(1, 1, 8, 8)  # One frequency, of 8×5, at a height of 4.

@@ -8,17 +8,16 @@ from inkmill import config, recipes, tensors
 from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
-from tests.support import narrow_stargan
+from tests.support import NARROW
 from tests.toy import Toy
 
 # Batches of 3 fall unevenly on two workers.
-SETTINGS = {"smoke": ["batch=3"], "ablation-e": ["batch=3", "size=64"]}
+SETTINGS = {"smoke": ["batch=3"], "ablation-e": ["batch=3", *NARROW]}
 
 
 def gradients(preset, data, vgg, team):
     """MISS GAN's in float64: through two passes of an untrained generator, float32's rounding grows to 3%."""
     with pytest.MonkeyPatch.context() as patch:
-        narrow_stargan(patch)
         try:
             if preset != "smoke":
                 torch.set_default_dtype(torch.float64)
@@ -34,7 +33,7 @@ def _gradients(preset, data, vgg, team):
     trainer, found = Trainer(recipe, team), {}
     batches = trainer.batches()
     for phase in recipe.phases:
-        trainer.gradients(phase, batches)
+        trainer.gradients(phase, batches, trainer.recipe.weights(0))
         parameters = [parameter for name in phase.trains for parameter in recipe.networks[name].parameters()]
         found[phase.name] = torch.cat([parameter.grad.flatten() for parameter in parameters])
     return found

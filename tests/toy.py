@@ -6,6 +6,7 @@ from torch import nn
 
 from inkmill.engine.config import EngineConfig
 from inkmill.engine.device import Compute
+from inkmill.engine.optimisers import Adam
 from inkmill.engine.recipe import Assessment, Phase, Recipe
 from inkmill.losses import adversarial
 
@@ -24,9 +25,7 @@ class Toy(Recipe):
         self.config, self.poisoned, self.verdicts = EngineConfig(batch=4, **keys), poisoned, iter(verdicts)
         self.model, self.critic = nn.Linear(2, 2), nn.Sequential(nn.Linear(2, 8), nn.Tanh(), nn.Linear(8, 1))
         self.networks = {"model": self.model, "critic": self.critic}
-        self.optimizers = {
-            name: torch.optim.Adam(net.parameters(), 0.01, fused=True) for name, net in self.networks.items()
-        }
+        self.optimizers = {name: Adam(net.parameters(), 0.01) for name, net in self.networks.items()}
         self.phases = [
             Phase("critic", ("critic",), lambda x: {"fake": adversarial.as_fake(self.critic(self.model(x)))}),
             Phase("penalty", ("critic",), self.penalty, every=4),

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from ray.train import TrainingFailedError
-from ray.train.torch import TorchConfig, TorchTrainer
+from ray.train import BackendConfig, TrainingFailedError
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from cluster.room import await_room, on_more_room
 from inkmill import storage
@@ -22,18 +22,33 @@ from inkmill.engine.folder import RunFolder
 from inkmill.errors import InkmillError, explained
 from inkmill.events import Watcher, notice
 from inkmill.hardware import Allotment
+from inkmill.places import place
 from inkmill.runs.job import Job
-from trainers.worker import work
 
 FUTILE_ATTEMPTS = 3  # In a row, that end before a new checkpoint.
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class _Trainer(TorchTrainer):
+class _Trainer(DataParallelTrainer):
     def _create_default_callbacks(self) -> list[Any]:
-        """Ray's cleaner of placement groups is one more process, which outlives us where it finds no dashboard."""
-        every = super()._create_default_callbacks()  # type: ignore[misc]
-        return [callback for callback in every if type(callback).__name__ != "PlacementGroupCleanerCallback"]
+        """Each of these two is one more process. The cleaner outlives us where it finds no dashboard."""
+        every, spared = super()._create_default_callbacks(), ("PlacementGroupCleanerCallback", "DatasetsCallback")
+        return [callback for callback in every if type(callback).__name__ not in spared]
+
+
+def _work(assignment: dict[str, Any]) -> None:
+    from trainers.worker import train  # Only workers load PyTorch.
+
+    train(RunFolder(place(assignment["folder"])), assignment["device"], assignment["threads"])
+
+
+def _backend(count: int) -> BackendConfig | None:
+    """A lone worker needs no process group, which spares this process and Ray's controller from loading PyTorch."""
+    if count == 1:
+        return None
+    from ray.train.torch import TorchConfig
+
+    return TorchConfig(timeout_s=900)
 
 
 def fit(
@@ -81,14 +96,15 @@ def _cause(error: TrainingFailedError) -> str:
 def _attempt(folder: RunFolder, count: int, allotment: Allotment, tag: dict[str, float]) -> None:
     # The engine keeps the checkpoints. Ray's own folder is scratch, so it never resumes by itself.
     scratch: Any = RunConfig(uuid4().hex, str(Path.cwd()), failure_config=FailureConfig(controller_failure_limit=0))
+    device = "cuda" if allotment.gpus else "cpu"
     _Trainer(
-        work,
-        train_loop_config={"folder": str(folder.path), "threads": allotment.cpus},
+        _work,
+        train_loop_config={"folder": str(folder.path), "device": device, "threads": allotment.cpus},
         scaling_config=ScalingConfig(
             num_workers=count,
             use_gpu=allotment.gpus > 0,
             resources_per_worker=allotment.each | tag,
         ),
-        torch_config=TorchConfig(timeout_s=900),
+        backend_config=_backend(count),
         run_config=scratch,
     ).fit()

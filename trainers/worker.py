@@ -4,9 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
 
-import ray.train.torch
 import torch
 
 from cluster.room import require_visible
@@ -16,15 +14,12 @@ from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
 from inkmill.errors import InkmillError
 from inkmill.heap import dedicate_process
-from inkmill.places import Place, place
+from inkmill.places import Place
 from inkmill.runs.job import Job
 
 
-def work(assignment: dict[str, Any]) -> None:
-    train(RunFolder(place(assignment["folder"])), ray.train.torch.get_device(), assignment["threads"])
-
-
-def train(folder: RunFolder, device: str | torch.device, threads: int) -> None:
+def train(folder: RunFolder, device: str, threads: int) -> None:
+    """Ray has made this worker's GPU the current one."""
     require_visible(folder.job)
     job = Job.read(folder)
     dedicate_process()

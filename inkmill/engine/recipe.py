@@ -7,10 +7,10 @@ from typing import Any
 
 from PIL import Image
 from torch import Tensor, nn
-from torch.optim import Optimizer
 
 from inkmill.engine.config import EngineConfig
 from inkmill.engine.device import Compute
+from inkmill.engine.optimisers import Adam
 from inkmill.places import Place
 
 type Terms = dict[str, Tensor]
@@ -21,7 +21,7 @@ class Phase[Batch]:
     """One update. `loss` gives unweighted terms, each a mean over the batch; only the networks in `trains` step.
 
     `after` sees the global batch's terms, and whether they were finite and so applied. All workers see the same: it
-    may set buffers. Neither may read a tensor on the host or copy one from it, which would stall a GPU.
+    may set buffers. Neither may read a tensor on the host or copy one from it, since a GPU replays them.
     """
 
     name: str
@@ -54,7 +54,7 @@ class Recipe[Batch, Model: nn.Module](ABC):
     data_digest: str
     foundation: str | None = None  # The digest of any frozen model that this one is built upon.
     networks: Mapping[str, nn.Module]  # Those that train, or whose buffers change.
-    optimizers: Mapping[str, Optimizer]  # By the same keys. They are fused, and so can skip a bad step by themselves.
+    optimizers: Mapping[str, Adam]  # By the same keys.
     phases: Sequence[Phase[Batch]]
     model: Model  # What the recipe makes. It shares its modules with `networks`, and the loop keeps its average.
 

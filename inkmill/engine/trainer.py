@@ -3,16 +3,19 @@
 import copy
 import math
 from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from inkmill.engine.recipe import Phase, Recipe, Terms
+from inkmill.engine.replay import Replay
 from inkmill.engine.team import Team
 from inkmill.errors import DivergedError
 
 type Batches = list[tuple[Any, float]]
+type Outcome = tuple[dict[str, list[str]], Tensor]  # The names of each phase's terms, and all their values in a row.
 
 
 class Trainer:
@@ -30,34 +33,34 @@ class Trainer:
         trained = set(self.networks.parameters())
         pairs = zip(self.average.parameters(), recipe.model.parameters(), strict=True)
         self._averaged, self._live = map(list, zip(*(pair for pair in pairs if pair[1] in trained), strict=True))
+        on_gpu = recipe.compute.device.type == "cuda"
+        self._updates = Replay(self._update) if on_gpu and team.size == 1 else self._update
+        self._loading = torch.cuda.Stream() if on_gpu else None
+        self._ahead: dict[int, Batches] = {}
+        if on_gpu:
+            torch.backends.cudnn.benchmark = torch.backends.cuda.matmul.allow_tf32 = True
 
     def step(self, progress: float = 0) -> dict[str, float]:
         """Run the phases that are due. Returns the terms of each update that was applied, as `phase/term`."""
-        found = self.update(progress, self.batches())
-        values = iter(torch.stack([term for terms in found.values() for term in terms.values()]).tolist())
-        figures: dict[str, float] = {}
-        for phase, terms in found.items():
-            figures |= self._applied(phase, {f"{phase}/{name}": next(values) for name in terms})
-        self.steps += 1
+        names, values = self.launch(progress, self._ahead.get(self.steps) or self.batches())
+        if self._loading:  # The host makes the next batch while the GPU works.
+            with torch.cuda.stream(self._loading):
+                self._ahead = {self.steps: self.batches()}
+            self._loading.synchronize()
+        figures, found = dict[str, float](), iter(values.tolist())
+        for phase, own in names.items():
+            figures |= self._applied(phase, {f"{phase}/{name}": next(found) for name in own})
         return figures
 
-    def update(self, progress: float, batches: Batches) -> dict[str, Terms]:
-        """All of a step's arithmetic. It never waits for the device, so Python runs ahead of a GPU."""
-        recipe, found = self.recipe, {}
-        for phase in (phase for phase in recipe.phases if self.steps % phase.every == 0):
-            terms = found[phase.name] = self.gradients(phase, batches)
-            terms["gradient"] = nn.utils.get_total_norm(self._gradients_of(phase), foreach=True)
-            # Every worker holds the same sums by now, so all of them skip or none does.
-            finite = torch.stack([*terms.values()]).isfinite().all()
-            for optimizer in (recipe.optimizers[name] for name in phase.trains):
-                optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * recipe.rate(progress)
-                optimizer.found_inf = (~finite).float()  # type: ignore[attr-defined]  # As a loss scaler tells it.
-                optimizer.step()
-            if phase.after:
-                phase.after(terms, finite)
+    def launch(self, progress: float, batches: Batches) -> Outcome:
+        """A step that never waits for the device. What changes from step to step reaches it as tensors."""
+        recipe, due = self.recipe, [phase.name for phase in self.recipe.phases if self.steps % phase.every == 0]
+        dials = torch.tensor([recipe.rate(progress), *recipe.weights(self.steps).values()], dtype=torch.float32)
+        outcome = self._updates(due, batches, dials.to(recipe.compute.device, non_blocking=True))
         with torch.no_grad():
             torch._foreach_lerp_(self._averaged, self._live, 1 - recipe.ema_decay(self.steps))
-        return found
+        self.steps += 1
+        return outcome
 
     def batches(self) -> Batches:
         """This worker's pieces of the step's batch, each with its share of the whole."""
@@ -65,12 +68,11 @@ class Trainer:
         pieces = self.team.share(config.batch, config.micro_batch)
         return [(self.recipe.batch(self.steps, piece), len(piece) / config.batch) for piece in pieces]
 
-    def gradients(self, phase: Phase[Any], batches: Batches) -> Terms:
+    def gradients(self, phase: Phase[Any], batches: Batches, weights: Mapping[str, float | Tensor]) -> Terms:
         """Leave the global batch's gradient on the networks that the phase trains, and return its terms."""
         for name, parameters in self._parameters.items():
             for parameter in parameters:
                 parameter.requires_grad_(name in phase.trains).grad = None
-        weights = self.recipe.weights(self.steps)
         means: Terms = {}
         for batch, share in batches:
             with self.recipe.compute.autocast():
@@ -91,6 +93,20 @@ class Trainer:
                 gradients.append(parameter.grad)
         return gradients
 
+    def _update(self, due: list[str], batches: Batches, dials: Tensor) -> Outcome:
+        weights, found = dict(zip(self.recipe.weights(0), dials[1:], strict=True)), {}
+        for phase in (phase for phase in self.recipe.phases if phase.name in due):
+            terms = found[phase.name] = self.gradients(phase, batches, weights)
+            terms["gradient"] = nn.utils.get_total_norm(self._gradients_of(phase), foreach=True)
+            # Every worker holds the same sums by now, so all of them skip or none does.
+            finite = torch.stack([*terms.values()]).isfinite().all()
+            for name in phase.trains:
+                self.recipe.optimizers[name].step(dials[0], (~finite).float())
+            if phase.after:
+                phase.after(terms, finite)
+        values = torch.stack([term for terms in found.values() for term in terms.values()])
+        return {phase: list(terms) for phase, terms in found.items()}, values
+
     def _applied(self, phase: str, figures: dict[str, float]) -> dict[str, float]:
         culprits = [name for name, value in figures.items() if not math.isfinite(value)]
         self._failures[phase] = self._failures[phase] + 1 if culprits else 0
@@ -98,17 +114,14 @@ class Trainer:
         if self._failures[phase] >= self.recipe.config.patience_steps:
             raise DivergedError(
                 f"training diverged: {culprits[0]} was not finite {self._failures[phase]} times in a row, "
-                f"up to step {self.steps}; train under a new name with a lower learning rate or weights"
+                f"up to step {self.steps - 1}; train under a new name with a lower learning rate or weights"
             )
         return {} if culprits else figures
 
     def state(self) -> dict[str, Tensor]:
         tensors = {"counts": torch.tensor([self.steps, self.skipped])}
         tensors |= self.networks.state_dict(prefix="networks.") | self.average.state_dict(prefix="average.")
-        for name, optimizer in self.recipe.optimizers.items():
-            for index, slots in optimizer.state_dict()["state"].items():
-                tensors |= {f"optimizers.{name}.{index}.{slot}": value for slot, value in slots.items()}
-        return tensors
+        return tensors | self._moments()
 
     def restore(self, tensors: dict[str, Tensor]) -> None:
         self.steps, self.skipped = tensors["counts"].tolist()
@@ -117,14 +130,12 @@ class Trainer:
         # What a recipe fitted at its start stays as the run began, even if this machine would round it otherwise.
         for live, saved in zip(self.recipe.model.buffers(), self.average.buffers(), strict=True):
             live.copy_(saved)
-        for name, optimizer in self.recipe.optimizers.items():
-            state: dict[int, dict[str, Tensor]] = defaultdict(dict)
-            for key, value in under(f"optimizers.{name}.", tensors).items():
-                index, slot = key.split(".")
-                # A fused optimiser walks raw memory, so its moments must be laid out as the parameter is.
-                like = self._parameters[name][int(index)]
-                state[int(index)][slot] = torch.empty_like(like).copy_(value) if value.dim() else value.clone()
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+        for name, own in self._moments().items():
+            own.copy_(tensors[name])
+
+    def _moments(self) -> dict[str, Tensor]:
+        optimizers = self.recipe.optimizers.items()
+        return {f"optimizers.{name}.{key}": slot for name, own in optimizers for key, slot in own.state().items()}
 
 
 def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

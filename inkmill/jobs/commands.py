@@ -15,7 +15,6 @@ from inkmill.jobs.cluster import Cluster
 from inkmill.locate import locate, require_name
 from inkmill.located import require_bundle
 from inkmill.places import Place, Remote, place
-from inkmill.recipes.configs import RECIPES
 from inkmill.runs.data import LABELS, relocated
 from inkmill.runs.train import Request, settle
 from inkmill.sweeps.plan import Plan, Settings
@@ -43,7 +42,7 @@ def train(address: str, request: Request, preset: str | None, watch: Watcher) ->
     }
     keys = [f"{key}={value}" for key, value in config.merged(*given).items()]
     words = ["train", request.data.kind, *_words(options), *["--resume"] * request.resume, *keys]
-    weights = pretrained.for_training([settled.config.recipe], vgg=settled.config.needs_vgg, for_cluster=True)
+    weights = pretrained.for_training(settled.config, for_cluster=True)
     return cluster, words, weights
 
 
@@ -62,7 +61,7 @@ def sweep(address: str, name: str, plan: Plan, resume: bool, watch: Watcher) -> 
     file = storage.root() / "tasks" / f"{transfer.key(content)}.yaml"
     storage.write(file, yaml.safe_dump(content, sort_keys=False).encode())
     words = ["sweep", str(file), f"--name={name}", *["--resume"] * resume]
-    return cluster, words, pretrained.for_training(RECIPES[plan.train], for_cluster=True)
+    return cluster, words, pretrained.for_training(None, for_cluster=True)
 
 
 def serve(address: str, models: Sequence[str], options: Mapping[str, object], watch: Watcher) -> Command:

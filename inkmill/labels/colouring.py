@@ -35,10 +35,14 @@ def coloured(areas: Areas, lines: Lines, shares: NDArray[np.float32], colours: N
         lengths = borders.data[own] / max(1, np.abs(borders.data[own]).sum())
         worth = liking[area] + _CONTRAST * lengths @ chosen[borders.indices[own]] @ unlike
         before = order[max(0, turn - _TWIN_TURNS) : turn]
-        level = np.abs(middles[before, 0] - middles[area, 0]) < _TWIN_LEVEL * len(areas)
-        twins = before[level & (_TWIN_SIZE * sizes[before] < sizes[area]) & ~np.isin(before, borders.indices[own])]
+        twins = _twins(area, before[~np.isin(before, borders.indices[own])], middles[:, 0] / len(areas), sizes)
         chosen[area, (chosen[twins[-1]] if len(twins) else worth).argmax() if turn else 0] = 1
     return (1 + chosen.argmax(1))[areas] * (areas != OUTSIDE)
+
+
+def _twins(area: np.intp, larger: Areas, heights: NDArray[np.float64], sizes: Areas) -> Areas:
+    level = np.abs(heights[larger] - heights[area]) < _TWIN_LEVEL
+    return larger[level & (_TWIN_SIZE * sizes[larger] < sizes[area])]
 
 
 def _laid_over(areas: Areas, middles: NDArray[np.float64], shares: NDArray[np.float32]) -> NDArray[np.float64]:

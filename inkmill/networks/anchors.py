@@ -48,18 +48,22 @@ class Anchors(nn.Module):
     def __init__(self, pictures: Tensor, shape: DraftShape) -> None:
         super().__init__()
         self.parts = shape.parts
-        self.colours = Components(palettes_of(pictures), self.parts[0])
-        self.shapes = Components(_silhouettes(pictures), self.parts[1])
+        palettes, silhouettes = palettes_of(pictures), _silhouettes(pictures)
+        self.colours, self.shapes = Components(palettes, self.parts[0]), Components(silhouettes, self.parts[1])
+        self._examples = self._placed(palettes, silhouettes, pictures.new_zeros(len(pictures), sum(self.parts)))
 
-    def lend(self, drafter: Drafter, pictures: Tensor) -> None:
-        """Its seeds will start from these pictures. Left to a critic, palettes turn dark and alike."""
+    def lend(self, drafter: Drafter) -> None:
+        """Its seeds will start from the pictures. Left to a critic, palettes turn dark and alike."""
         drafter.palette_mean.copy_(self.colours.mean)
         drafter.palette_axes.copy_(self.colours.axes * self.colours.spreads)
-        examples = self(pictures, pictures.new_zeros(len(pictures), sum(self.parts)))
-        drafter.examples.copy_(examples[torch.arange(EXAMPLES) * len(examples) // EXAMPLES])
+        drafter.examples.copy_(self._examples[torch.arange(EXAMPLES) * len(self._examples) // EXAMPLES])
 
     def forward(self, pictures: Tensor, noise: Tensor) -> Tensor:
         """The pictures' own w. Over the cast it is spread as `noise` is."""
+        return self._placed(palettes_of(pictures), _silhouettes(pictures), noise)
+
+    def _placed(self, palettes: Tensor, silhouettes: Tensor, noise: Tensor) -> Tensor:
         first, second, free = noise.tensor_split([self.parts[0], sum(self.parts)], dim=1)
-        colours = self.colours(palettes_of(pictures), first, STRAYS[0])
-        return torch.cat([colours, self.shapes(_silhouettes(pictures), second, STRAYS[1]), free], dim=1)
+        return torch.cat(
+            [self.colours(palettes, first, STRAYS[0]), self.shapes(silhouettes, second, STRAYS[1]), free], 1
+        )

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from inkmill.networks import filters, missgan, painter, palette, stargan
 from inkmill.networks.style_space import StyleSpace
-from inkmill.recipes.configs import MissGanGenerator
+from inkmill.recipes.configs import FULL_WIDTH, MissGanGenerator, MissGanWidth
 from inkmill.tensors import frozen_stream
 
 MOST_DEFAULT_DETAIL = 768  # Keeps the widest generator, with a 12-megapixel photo, well within 2 GB.
@@ -21,6 +21,7 @@ class MissGanArchitecture(BaseModel, frozen=True, extra="forbid"):
     family: Literal["missgan"] = "missgan"
     generator: MissGanGenerator
     size: Literal[32, 64, 128, 256, 512]
+    width: MissGanWidth = FULL_WIDTH
     domains: Annotated[int, Field(ge=1, le=256)]
 
 
@@ -68,14 +69,14 @@ class MissGanModel(IllustratorModel):
     def __init__(self, architecture: MissGanArchitecture, artists: int) -> None:
         super().__init__()
         self.architecture = architecture
-        size, self.domains = architecture.size, architecture.domains
+        size, width, self.domains = architecture.size, architecture.width, architecture.domains
         self.generator: stargan.Generator | missgan.Generator
         if architecture.generator == "stargan2":
-            self.generator = stargan.Generator(size)
+            self.generator = stargan.Generator(size, width)
         else:
-            self.generator = missgan.Generator(size, residual=architecture.generator == "missgan")
+            self.generator = missgan.Generator(size, width, residual=architecture.generator == "missgan")
         self.mapping = stargan.MappingNetwork(self.domains)
-        self.style_encoder = stargan.Reader(size, self.domains, stargan.STYLE_WIDTH)
+        self.style_encoder = stargan.Reader(size, self.domains, stargan.STYLE_WIDTH, width)
         self.stride, self.reference_size = self.generator.stride, size
         self.working_range = (size, min(4 * size, MOST_DEFAULT_DETAIL))
         self.register_buffer("named_styles", torch.zeros(artists, stargan.STYLE_WIDTH))

@@ -9,7 +9,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
-from torchvision.models.inception import BasicConv2d, Inception3
 
 from inkmill import pretrained
 from inkmill.errors import InkmillError
@@ -20,6 +19,8 @@ _PUBLISHED_CLASSES = 1008  # The 2015 weights, with which papers report FID, hav
 
 class Inception(nn.Module):
     def __init__(self, file: Path) -> None:
+        from torchvision.models.inception import BasicConv2d, Inception3  # Seconds, which a run's start can do without.
+
         super().__init__()
         try:
             state = load_file(file) if file.suffix == ".safetensors" else torch_file.read(file)

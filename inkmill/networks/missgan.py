@@ -4,11 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from inkmill.networks.convolve import Conv, double_then_conv
+from inkmill.networks.convolve import Conv, convolve, double_then_conv
 from inkmill.networks.layers import AdaIN, channels_last, double, dropout, instance_norm, lrelu_
 from inkmill.networks.stargan import HALF_POWER, STYLE_WIDTH
-
-DECODER_WIDTH = 128
+from inkmill.recipes.configs import FULL_WIDTH
 
 
 def _reflect(x: Tensor, by: int) -> Tensor:
@@ -20,7 +19,8 @@ class _ReflectedConv(Conv):
         super().__init__(width_in, width_out, 3, stride, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return super().forward(_reflect(x, 1))
+        """Training magnifies the encoder's rounding, through 28 norms and ReLUs and then through them again."""
+        return convolve(_reflect(x, 1), self.weight, self.kind._replace(fine=torch.is_grad_enabled()))
 
 
 class EncoderBlock(nn.Module):
@@ -42,15 +42,15 @@ class EncoderBlock(nn.Module):
 class DecoderBlock(nn.Module):
     """Figure 3. Without `residual` it is ablation B's block (figure 7)."""
 
-    def __init__(self, width_in: int, residual: bool) -> None:
+    def __init__(self, width_in: int, width: int, residual: bool) -> None:
         super().__init__()
-        self.conv1 = Conv(width_in, DECODER_WIDTH, 3, padding=1)
-        self.conv2 = nn.Conv2d(DECODER_WIDTH, DECODER_WIDTH, 3, padding=1)
-        self.norm1, self.norm2 = AdaIN(STYLE_WIDTH, DECODER_WIDTH), AdaIN(STYLE_WIDTH, DECODER_WIDTH)
+        self.conv1 = Conv(width_in, width, 3, padding=1)
+        self.conv2 = nn.Conv2d(width, width, 3, padding=1)
+        self.norm1, self.norm2 = AdaIN(STYLE_WIDTH, width), AdaIN(STYLE_WIDTH, width)
         self.shortcut: nn.Module | None = None
         if residual:
-            same = width_in == DECODER_WIDTH
-            self.shortcut = nn.Identity() if same else nn.Conv2d(width_in, DECODER_WIDTH, 1, bias=False)
+            same = width_in == width
+            self.shortcut = nn.Identity() if same else nn.Conv2d(width_in, width, 1, bias=False)
 
     def forward(self, x: Tensor, style: Tensor, lateral: Tensor) -> Tensor:
         main = lrelu_(self.norm1(self.conv1(x), style))
@@ -63,10 +63,10 @@ class DecoderBlock(nn.Module):
 class Head(nn.Module):
     """Nearest ×2, a reflect-padded 3×3 conv, a reflect-padded 7×7 conv and tanh."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.conv = Conv(DECODER_WIDTH, 64, 3)
-        self.to_rgb = nn.Conv2d(64, 3, 7)
+        self.conv = Conv(width, width // 2, 3)
+        self.to_rgb = nn.Conv2d(width // 2, 3, 7)
 
     def forward(self, x: Tensor) -> Tensor:
         """No activation parts the three steps, so away from the padding they are one small conv before the doubling.
@@ -100,17 +100,18 @@ class Generator(nn.Module):
 
     stride = 16
 
-    def __init__(self, size: int, *, residual: bool) -> None:
+    def __init__(self, size: int, scale: int, *, residual: bool) -> None:
+        """At a `scale` of `FULL_WIDTH` it is the original, which ties its last width to the training size."""
         super().__init__()
-        widths = (64, 128, 128, size)  # The original ties the last width to the training size.
+        widths = [own * scale // FULL_WIDTH for own in (64, 128, 128, size)]
         self.stem = nn.Conv2d(3, widths[0], 7, padding=3, padding_mode="reflect")
         self.encoder = nn.ModuleList()
         for stage, width in enumerate(widths):
             self.encoder.append(EncoderBlock(widths[max(stage - 1, 0)], width, stride=2 if stage else 1))
             self.encoder.append(EncoderBlock(width, width, stride=1))
-        self.decoder = nn.ModuleList(DecoderBlock(width, residual) for width in (size, DECODER_WIDTH, DECODER_WIDTH))
-        self.laterals = nn.ModuleList(nn.Conv2d(width, DECODER_WIDTH, 1) for width in widths[2::-1])
-        self.head = Head()
+        self.decoder = nn.ModuleList(DecoderBlock(width, widths[2], residual) for width in widths[:0:-1])
+        self.laterals = nn.ModuleList(nn.Conv2d(width, widths[2], 1) for width in widths[2::-1])
+        self.head = Head(widths[2])
         self.coins = [width * (size >> stage + 1) ** 2 for stage, width in enumerate(widths) for _ in range(2)]
 
     def encode(self, picture: Tensor, coins: Tensor | None = None) -> list[Tensor]:

@@ -12,14 +12,15 @@ from torch import Tensor, nn
 from inkmill.networks.convolve import Conv, double_then_conv
 from inkmill.networks.layers import AdaIN, AffineNorm, channels_last, double, lrelu_, means_for_halving
 from inkmill.networks.tape import ORDINARY, Steps
+from inkmill.recipes.configs import FULL_WIDTH
 
 LATENT_WIDTH = 16
 STYLE_WIDTH = 64
 HALF_POWER = math.sqrt(0.5)
 
 
-def _widths(size: int, halvings: int) -> list[int]:
-    return [min(2**14 // size * 2**level, 512) for level in range(halvings + 1)]
+def _widths(size: int, width: int, halvings: int) -> list[int]:
+    return [min(32 * width // size * 2**level, width) for level in range(halvings + 1)]
 
 
 def _shortcut(width_in: int, width_out: int) -> nn.Module:
@@ -72,9 +73,9 @@ class Generator(nn.Module):
 
     coins = ()  # It has no dropout.
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, width: int) -> None:
         super().__init__()
-        widths = _widths(size, size.bit_length() - 5)
+        widths = _widths(size, width, size.bit_length() - 5)
         steps, deepest = list(pairwise(widths)), widths[-1]
         self.stride = 2 ** len(steps)
         self.stem = Conv(3, widths[0], 3, padding=1)
@@ -118,9 +119,9 @@ class MappingNetwork(nn.Module):
 class Reader(nn.Module):
     """Reads `outputs` numbers off a size×size picture, by one head a domain: a style, or the critic's logit."""
 
-    def __init__(self, size: int, domains: int, outputs: int) -> None:
+    def __init__(self, size: int, domains: int, outputs: int, width: int = FULL_WIDTH) -> None:
         super().__init__()
-        widths = _widths(size, size.bit_length() - 3)
+        widths = _widths(size, width, size.bit_length() - 3)
         self.outputs = outputs
         self.stem = Conv(3, widths[0], 3, padding=1)
         self.blocks = nn.ModuleList(DownBlock(a, b) for a, b in pairwise(widths))

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.optim.adam import adam
 
+from inkmill.engine.optimisers import Adam
 from inkmill.labels import lines
 from inkmill.losses.labels import label_terms, logits_of_picture
 from inkmill.networks.characters import shrunk, sketch_plane
@@ -23,15 +23,6 @@ if TYPE_CHECKING:
 LEARNING_RATE, WARM_UP, COOL_DOWN = 0.1, 0.05, 0.25
 MSE_WEIGHT, NOISE_WEIGHT, ENCODER_WEIGHT = 0.1, 100, 0.001
 _LPIPS_SIDE = 256
-# PyTorch's defaults. Its optimiser classes load the compiler, which costs seconds and 170 MB; its function does not.
-_ADAM: dict[str, Any] = {
-    "beta1": 0.9,
-    "beta2": 0.999,
-    "eps": 1e-8,
-    "weight_decay": 0,
-    "amsgrad": False,
-    "maximize": False,
-}
 
 
 def learning_rate(progress: float) -> float:
@@ -72,8 +63,7 @@ class Refinement:
             with characters.compute.autocast():
                 self.features = characters.lpips.features(self._for_lpips(self.target))
         self.ws, self.noise = characters.tensor(plan.ws).requires_grad_(), self.generator.noise.clone().requires_grad_()
-        self.moments = [[torch.zeros_like(self.ws), torch.zeros_like(self.noise)] for _ in range(2)]
-        self.counts = [self.ws.new_zeros(()) for _ in range(2)]
+        self.optimizer = Adam([self.ws, self.noise], rate=1)
         self.best, self.errors = (self.ws.detach().clone(), self.noise.detach().clone()), list[float]()
 
     def step(self) -> None:
@@ -83,12 +73,10 @@ class Refinement:
             if "image" in self.characters.model.encoders:
                 with self.characters.compute.autocast():
                     loss = loss + ENCODER_WEIGHT * F.mse_loss(self.ws, self.characters.model.encode("image", picture))
-            fitted = [self.ws, self.noise]
-            slopes = list(torch.autograd.grad(loss, fitted, materialize_grads=True))
-        rate = learning_rate((self.steps - self.remaining + 0.5) / self.steps)
+            self.ws.grad, self.noise.grad = torch.autograd.grad(loss, [self.ws, self.noise], materialize_grads=True)
+        self.optimizer.step(learning_rate((self.steps - self.remaining + 0.5) / self.steps))
         self.remaining -= 1
         with torch.no_grad():
-            adam(fitted, slopes, self.moments[0], self.moments[1], [], self.counts, fused=True, lr=rate, **_ADAM)
             for noise in self.generator.noise_maps(self.noise):
                 noise.sub_(noise.mean()).div_(noise.std())
             if not self.remaining:

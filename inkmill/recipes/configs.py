@@ -1,6 +1,6 @@
 """Each recipe's keys. They stand apart from the recipes so that a mistake is named before PyTorch loads."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -20,6 +20,9 @@ type Share = Annotated[float, Field(ge=0, le=1)]
 type Decay = Annotated[float, Field(ge=0, lt=1)]
 type MissGanGenerator = Literal["missgan", "ganilla", "stargan2"]
 
+FULL_WIDTH = 512  # Of the papers' widest layers.
+type MissGanWidth = Annotated[int, Field(ge=64, le=FULL_WIDTH, multiple_of=64)]
+
 
 def _power_of_two(size: int) -> int:
     if size.bit_count() != 1:
@@ -31,6 +34,8 @@ type Side = Annotated[int, Field(ge=32, le=512), AfterValidator(_power_of_two)]
 
 
 class _RecipeConfig(EngineConfig):
+    needs_efficientnet: ClassVar[bool] = False
+
     @model_validator(mode="after")
     def _has_a_budget(self) -> Self:
         if not (self.steps or self.minutes):
@@ -56,6 +61,7 @@ class MissGanConfig(_RecipeConfig):
     steps: PositiveInt | None = 2_000_000
     generator: MissGanGenerator = "missgan"
     size: Annotated[int, Field(ge=64, le=512), AfterValidator(_power_of_two)] = 128
+    width: MissGanWidth = FULL_WIDTH
     learning_rate: PositiveFloat = 1e-5
     mapping_learning_rate: PositiveFloat = 1e-6
     weight_decay: NonNegativeFloat = 1e-4
@@ -79,6 +85,8 @@ class QuickWeights(Settings):
 
 
 class QuickConfig(_RecipeConfig):
+    needs_efficientnet = True
+
     recipe: Literal["quick"] = "quick"
     minutes: PositiveFloat | None = 10
     batch: PositiveInt = 2
@@ -179,6 +187,8 @@ class FlatsWeights(Settings):
 
 
 class FlatsConfig(_CharacterConfig):
+    needs_efficientnet = True
+
     recipe: Literal["flats"] = "flats"
     minutes: PositiveFloat | None = 10
     batch: PositiveInt = 8

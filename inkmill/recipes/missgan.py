@@ -11,6 +11,7 @@ from inkmill import tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
+from inkmill.engine.optimisers import Adam
 from inkmill.engine.recipe import Phase
 from inkmill.losses.missgan import Batch, Objective
 from inkmill.networks import stargan
@@ -41,10 +42,10 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
         training_art = [index for indices in art.training for index in indices]
         self._domains = {ILLUSTRATIONS: (art, training_art), PHOTOS: (photos, self.training_photos)}
         architecture = MissGanArchitecture.model_validate(
-            {"generator": config.generator, "size": config.size, "domains": 2}
+            {"generator": config.generator, "size": config.size, "width": config.width, "domains": 2}
         )
         self.model = model = MissGanModel(architecture, len(art.styles))
-        critic = stargan.Reader(config.size, domains=2, outputs=1)
+        critic = stargan.Reader(config.size, domains=2, outputs=1, width=config.width)
         for network in (model, critic):
             he_init(network)
             compute.place(network)
@@ -57,12 +58,11 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
             "critic": critic,
         }
         self.optimizers = {
-            name: torch.optim.Adam(
+            name: Adam(
                 network.parameters(),
-                lr=config.mapping_learning_rate if name == "mapping" else config.learning_rate,
+                rate=config.mapping_learning_rate if name == "mapping" else config.learning_rate,
                 betas=(0.0, 0.99),
-                weight_decay=config.weight_decay,
-                fused=True,
+                decay=config.weight_decay,
             )
             for name, network in self.networks.items()
         }
@@ -90,8 +90,7 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
 
         def noise(chance: np.random.Generator) -> Tensor:
             words = torch.empty(sum(self.model.generator.coins) // 8, dtype=torch.int64, device=device)
-            seeded = torch.Generator(device).manual_seed(int(chance.integers(2**63)))
-            return words.random_(-(2**63), None, generator=seeded).view(torch.uint8)
+            return words.random_(-(2**63), None, generator=tensors.stream_on(device, chance)).view(torch.uint8)
 
         return Batch(
             source=pictures(sources),

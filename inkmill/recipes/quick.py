@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from inkmill import images, tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
-from inkmill.engine.muon import Muon
+from inkmill.engine.optimisers import Adam, Muon
 from inkmill.engine.recipe import Phase, cooled
 from inkmill.losses.connoisseur import Connoisseur, Glance
 from inkmill.losses.quick import Batch, Objective
@@ -33,6 +34,15 @@ NAMED_SHARE = 0.7  # Of samples, which train an artist's mean code instead of on
 STYLE_NOISE = 0.1
 _EXPOSURE_SIDE = 64  # A photo's exposure is read from a grid of its pixels.
 PAGE_MARGIN = 0.08  # Patches keep off a page's edges, which are mostly bare paper and frames.
+
+
+class _Sample(NamedTuple):
+    photo: Image.Image
+    whole: Image.Image  # The photo that the patch was cut from.
+    art: Image.Image
+    artist: int
+    named: bool
+    style: Tensor
 
 
 @lru_cache(maxsize=1)
@@ -69,7 +79,7 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         self.networks = {"generator": model.generator, "critic": critic}
         self.optimizers = {
             "generator": Muon(model.generator, config.learning_rate, (0.8, 0.99)),
-            "critic": torch.optim.Adam(critic.parameters(), config.critic_learning_rate, (0.5, 0.99), fused=True),
+            "critic": Adam(critic.parameters(), config.critic_learning_rate, (0.5, 0.99)),
         }
         objective = Objective(model, critic, connoisseur, config.weights)
         self.phases = [
@@ -107,31 +117,32 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         return Connoisseur(lens, art, patches(self.photos, photos, 0))
 
     def batch(self, step: int, samples: range) -> Batch:
-        """Artists come up equally often, however many pictures each has."""
-        config, model, device = self.config, self.model, self.compute.device
+        config, device = self.config, self.compute.device
         side = max(32, config.side // 16 * 8) if step < self._small_steps else config.side
-        size, chances = config.size * side // config.side, [sampler.stream(config.seed, step, n) for n in samples]
-        photos, art, wholes, artists, named, styles = [], [], [], [], [], []
-        for chance in chances:
-            artists.append(artist := int(chance.integers(len(self.art.styles))))
-            index = sampler.pick(chance, self.art.training[artist])
-            whole = self.photos[sampler.pick(chance, self.training_photos)]
-            photos.append(sampler.patch(chance, whole, size, side))
-            art.append(sampler.patch(chance, self.art[index], size, side, PAGE_MARGIN))
-            wholes.append(whole.resize((_EXPOSURE_SIDE,) * 2, Image.Resampling.NEAREST))
-            named.append(chance.random() < NAMED_SHARE)
-            styles.append(model.named_styles[artist] if named[-1] else model.space.project(self._description(index)))
-        photo, picture = tensors.from_pictures(photos + art, device).chunk(2)
-        noise = np.stack([chance.standard_normal(model.style_width, np.float32) for chance in chances])
+        drawn = [self._sample(sampler.stream(config.seed, step, sample), side) for sample in samples]
+        photo = tensors.from_pictures([one.photo for one in drawn], device)
         return Batch(
             photo=photo,
-            exposed=filters.even_exposure(photo, tensors.from_pictures(wholes, device)),
-            art=picture,
-            artist=torch.tensor(artists, device=device),
-            named=torch.tensor(named, device=device),
-            style=torch.stack(styles) + torch.from_numpy(STYLE_NOISE * noise).to(device),
+            exposed=filters.even_exposure(photo, tensors.from_pictures([one.whole for one in drawn], device)),
+            art=tensors.from_pictures([one.art for one in drawn], device),
+            artist=torch.tensor([one.artist for one in drawn], device=device),
+            named=torch.tensor([one.named for one in drawn], device=device),
+            style=torch.stack([one.style for one in drawn]),
             glance=Glance.by(sampler.stream(config.seed, step, config.batch), side, device),  # One for the whole batch.
         )
+
+    def _sample(self, chance: np.random.Generator, side: int) -> _Sample:
+        """Artists come up equally often, however many pictures each has."""
+        model, size = self.model, self.config.size * side // self.config.side
+        artist = int(chance.integers(len(self.art.styles)))
+        index = sampler.pick(chance, self.art.training[artist])
+        whole = self.photos[sampler.pick(chance, self.training_photos)]
+        photo = sampler.patch(chance, whole, size, side)
+        art = sampler.patch(chance, self.art[index], size, side, PAGE_MARGIN)
+        named = chance.random() < NAMED_SHARE
+        style = model.named_styles[artist] if named else model.space.project(self._description(index))
+        style = style + style.new_tensor(STYLE_NOISE * chance.standard_normal(len(style), np.float32))
+        return _Sample(photo, whole.resize((_EXPOSURE_SIDE,) * 2, Image.Resampling.NEAREST), art, artist, named, style)
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat() | {"real": 1, "fake": 1}

@@ -93,7 +93,7 @@ def train(request: Request, watch: Watcher) -> Outcome:
     """`watch` sees the preparation, the record's events and notices. SIGINT and SIGTERM mean: save, and stop."""
     settings = settle(request).config
     data, digest = request.data.prepare(settings, watch)
-    variables = pretrained.for_training([settings.recipe], vgg=settings.needs_vgg, for_cluster=launch.in_job())
+    variables = pretrained.for_training(settings, for_cluster=launch.in_job())
     vgg = place(variables[pretrained.VGG_VARIABLE]) if settings.needs_vgg else None
     with history.claim(request.name) as lock:
         settled = settle(request)

@@ -16,7 +16,6 @@ from inkmill.events import Watcher, notice
 from inkmill.hardware import Hardware, Node
 from inkmill.locate import locate, require_name
 from inkmill.locks import Lock
-from inkmill.recipes.configs import RECIPES
 from inkmill.runs import history
 from inkmill.runs.attend import State, attend, noting_signals, trailing
 from inkmill.runs.data import LABELS
@@ -45,7 +44,7 @@ def sweep(name: str, plan: Plan, resume: bool, watch: Watcher) -> Outcome:
         plan.share_out(_this_machine(plan))
     with history.claim(name) as lock:
         folder, former = _place(name, plan, resume)
-        variables = pretrained.for_training(RECIPES[plan.train], for_cluster=launch.in_job())
+        variables = pretrained.for_training(None, for_cluster=launch.in_job())
         _open(name, plan, folder, former, watch)
         mirror = cache(partial(_open_mirror, folder))  # Whenever MLflow first answers.
         with noting_signals() as signals:

@@ -19,7 +19,7 @@ from inkmill import bundle
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
-from inkmill.engine.muon import Muon
+from inkmill.engine.optimisers import Adam, Muon
 from inkmill.engine.recipe import Phase, Terms, cooled
 from inkmill.losses import adversarial
 from inkmill.losses.augment import warped
@@ -71,14 +71,12 @@ class DraftStage(Stage[Batch, Drafter]):
         pictures = torch.cat([self._small([cast.picture(index)]) for index in sampler.spread(cast.training, EXAMPLES)])
         pictures = torch.cat([pictures, pictures.flip(3)])
         self.anchors = Anchors(pictures, self.model.shape)
-        self.anchors.lend(self.model, pictures)
+        self.anchors.lend(self.model)
         self.lens = Lens(find_efficientnet(), compute, 1 + len(features), pictures[:: 1 + len(pictures) // _FOR_LENS])
         self.networks = {"generator": self.model, "critics": self.critics, "anchors": self.anchors}
         self.optimizers = {
             "generator": Muon(self.model, config.learning_rate, (0.0, 0.99)),
-            "critics": torch.optim.Adam(
-                self.critics.parameters(), config.critic_learning_rate, (0.0, 0.99), fused=True
-            ),
+            "critics": Adam(self.critics.parameters(), config.critic_learning_rate, (0.0, 0.99)),
         }
         self.phases = [Phase("generator", ("generator",), self._draw), Phase("critics", ("critics",), self._criticise)]
 

@@ -5,7 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -13,6 +12,7 @@ from inkmill import bundle
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
+from inkmill.engine.optimisers import Adam
 from inkmill.engine.recipe import Phase, Terms
 from inkmill.losses.labels import label_terms
 from inkmill.losses.perceptual import Lpips
@@ -49,8 +49,7 @@ class EncoderStage(Stage[Batch, nn.ModuleDict]):
         self.lpips = compute.place(Lpips(vgg)) if self.weights(0).get("lpips") else None
         self.networks = {str(name): self.model[name] for name in self.pools}
         self.optimizers = {
-            name: torch.optim.Adam(network.parameters(), config.encoder_learning_rate, fused=True)
-            for name, network in self.networks.items()
+            name: Adam(network.parameters(), config.encoder_learning_rate) for name, network in self.networks.items()
         }
         self.phases = [Phase(name, (name,), partial(self._terms, name)) for name in self.pools]
 

@@ -12,7 +12,7 @@ from inkmill import bundle
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
-from inkmill.engine.muon import Muon
+from inkmill.engine.optimisers import Adam, Muon
 from inkmill.engine.recipe import Phase, Terms, cooled
 from inkmill.losses import adversarial
 from inkmill.networks.characters import CharacterModel, FinisherShape
@@ -37,7 +37,9 @@ class Batch:
     picture: Tensor
     lines: Tensor
     flats: Tensor
-    fidelity: Tensor  # N×1×1×1.
+    fidelity: Tensor  # N×1×1×1, as are the next two.
+    rough: Tensor  # 1 where small areas may have the wrong colour.
+    drafted: Tensor  # 1 where the picture has nothing to do with the lines.
     style: Tensor
     levels: list[Tensor] = field(default_factory=list)  # Real, then drawn: the critic reuses the finisher's.
 
@@ -64,7 +66,7 @@ class FinisherStage(Stage[Batch, Finisher]):
         self.networks = {"finisher": self.model, "critic": self.critic}
         self.optimizers = {
             "finisher": Muon(self.model, config.finisher_learning_rate, (0.5, 0.99)),
-            "critic": torch.optim.Adam(self.critic.parameters(), config.critic_learning_rate, (0.5, 0.99), fused=True),
+            "critic": Adam(self.critic.parameters(), config.critic_learning_rate, (0.5, 0.99)),
         }
         self.phases = [Phase("finisher", ("finisher",), self._finish), Phase("critic", ("critic",), self._criticise)]
 
@@ -73,8 +75,8 @@ class FinisherStage(Stage[Batch, Finisher]):
         return [pair, *self.lens(picture).stages[1:]]
 
     def _finish(self, batch: Batch) -> Terms:
-        drawn = self.model(batch.lines, batch.flats, (batch.fidelity < 1).flatten().float(), batch.style)
-        drawn = inked(drawn, batch.lines * (batch.fidelity == 0), batch.flats)
+        drawn = self.model(batch.lines, batch.flats, batch.rough.flatten(), batch.style)
+        drawn = inked(drawn, batch.lines * batch.drafted, batch.flats)
         ours, theirs = self._levels(drawn, batch), self._levels(batch.picture, batch)
         batch.levels = [torch.cat([real, fake.detach()]) for real, fake in zip(theirs, ours, strict=True)]
 
@@ -82,18 +84,18 @@ class FinisherStage(Stage[Batch, Finisher]):
             return ((first - second).abs().mean((1, 2, 3), keepdim=True) * batch.fidelity).mean()
 
         return {
-            "finish": torch.stack([*map(adversarial.as_real, self._logits(ours, batch.fidelity))]).mean(),
+            "finish": torch.stack([*map(adversarial.as_real, self._logits(ours, batch.drafted))]).mean(),
             "likeness": gap(drawn, batch.picture),
             "texture": torch.stack([*map(gap, ours[1:], theirs[1:], strict=True)]).mean(),
         }
 
-    def _logits(self, levels: list[Tensor], fidelity: Tensor) -> list[Tensor]:
+    def _logits(self, levels: list[Tensor], drafted: Tensor) -> list[Tensor]:
         """A draft has no picture of its own, so the pair's critic has no say on it."""
         pair, *features = self.critic(levels)
-        return [pair * (fidelity > 0), *features]
+        return [pair * (1 - drafted), *features]
 
     def _criticise(self, batch: Batch) -> Terms:
-        logits = self._logits(batch.levels, batch.fidelity.repeat(2, 1, 1, 1))
+        logits = self._logits(batch.levels, batch.drafted.repeat(2, 1, 1, 1))
         real, fake = zip(*(own.chunk(2) for own in logits), strict=True)
         return {
             "real": torch.stack([*map(adversarial.as_real, real)]).mean(),
@@ -107,11 +109,15 @@ class FinisherStage(Stage[Batch, Finisher]):
         # An encoder stays near the mean w, and the finisher must also meet those of seeds.
         strays = [chance.random() * chance.standard_normal((1, self.config.latent), np.float32) for chance in chances]
         ws = self.frozen.encode("image", self.pictures([one.picture for one in characters])) + self.planes(strays)
+        kinds = [(_FIDELITY[own.kind], own.kind in ("rough", "drafted"), own.kind == "drafted") for own in patches]
+        fidelity, rough, drafted = self.planes(kinds).float().T[..., None, None, None]
         return Batch(
             picture=torch.cat([patch.picture for patch in patches]).to(device),
             lines=self.planes([patch.lines for patch in patches])[:, None].float(),
             flats=torch.cat([patch.flats for patch in patches]).to(device),
-            fidelity=self.planes([np.float32(_FIDELITY[patch.kind]) for patch in patches]).view(-1, 1, 1, 1),
+            fidelity=fidelity,
+            rough=rough,
+            drafted=drafted,
             style=self.frozen.style(ws),
         )
 

@@ -12,6 +12,7 @@ from inkmill import bundle, images
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast
 from inkmill.engine.device import Compute
+from inkmill.engine.optimisers import Adam
 from inkmill.engine.recipe import Phase, Terms
 from inkmill.evaluation.exam import SHOWN, Rows
 from inkmill.losses import augment, labels
@@ -24,7 +25,7 @@ from inkmill.pipelines.plan import Inputs
 from inkmill.places import Place
 from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import SemanticGanConfig
-from inkmill.tensors import inherit
+from inkmill.tensors import inherit, stream_on
 
 
 class GeneratorStage(Stage[Batch, Generator]):
@@ -61,10 +62,10 @@ class GeneratorStage(Stage[Batch, Generator]):
         ]
         self.phases = phases if smooths else phases[:-1]
 
-    def _adam(self, network: nn.Module, lazy_every: int | None) -> torch.optim.Adam:
+    def _adam(self, network: nn.Module, lazy_every: int | None) -> Adam:
         """A lazy regulariser adds one update in so many, which the rate and the momenta make up for."""
         ratio = lazy_every / (lazy_every + 1) if lazy_every else 1
-        return torch.optim.Adam(network.parameters(), self.config.learning_rate * ratio, (0.0, 0.99**ratio), fused=True)
+        return Adam(network.parameters(), self.config.learning_rate * ratio, (0.0, 0.99**ratio))
 
     def _adapt(self, terms: Terms, applied: Tensor) -> None:
         """Augment more while the image critic is too sure of the real pictures, and less while it is not."""
@@ -88,10 +89,8 @@ class GeneratorStage(Stage[Batch, Generator]):
             label = labels.one_hot(self.classes(labelled, config.label), shape.classes)
             pairs = torch.cat([self.pictures([one.picture for one in labelled]), label], dim=1)
         counts = [2 * shape.latent, self.model.noise.numel()] * 2 + [shape.channels * shape.size**2]
-        seeded = [torch.Generator(device).manual_seed(int(chance.integers(2**63))) for chance in chances]
-        normal = torch.stack([torch.randn(sum(counts), generator=own, device=device) for own in seeded]).split(
-            counts, 1
-        )
+        rows = [torch.randn(sum(counts), generator=stream_on(device, chance), device=device) for chance in chances]
+        normal = torch.stack(rows).split(counts, 1)
         draws = [
             Draw(z.unflatten(1, (2, -1)), torch.tensor([*map(self._crossover, chances)], device=device), noise)
             for z, noise in (normal[:2], normal[2:4])
