@@ -41,19 +41,26 @@ WORKS = {
 def compare(name: str, scratch: Path, peers: Path | None, rounds: int, precision: str) -> dict[str, Any]:
     work, variables = WORKS[name], LEAN_HEAP if name == "refine" else {}  # As where users refine.
     with ExitStack() as stack:
-        sides = {"inkmill": stack.enter_context(Contestant("benchmarks.ours", name, scratch, precision, **variables))}
+
+        def ours(precision: str) -> Contestant:
+            return stack.enter_context(Contestant("benchmarks.ours", name, scratch, precision, **variables))
+
+        sides = {"inkmill": ours(precision)}
         if peers and (checkout := (peers / work.checkout).absolute()).is_dir():
             sides["peer"] = stack.enter_context(Contestant(f"benchmarks.{work.peer}", name, scratch, checkout))
-        # Sides take turns, so that a change in the machine's speed meets both.
+            if work.checkout and "float32" not in sides["inkmill"].facts["compute"]:
+                sides["inkmill_in_float32"] = ours("float32")
+        # Sides take turns, so that a change in the machine's speed meets all.
         laps = [[side.time() for side in sides.values()] for _ in range(work.warm_up + rounds * len(work.laps))]
-        times = np.array(work.laps) @ np.reshape(laps[work.warm_up :], (rounds, len(work.laps), len(sides)))
-        found: dict[str, Any] = {
-            key: {"seconds": np.median(own), "peak_megabytes": side.peak_megabytes} | side.facts
-            for (key, side), own in zip(sides.items(), times.T, strict=True)
-        }
+    timed = np.reshape(laps[work.warm_up :], (rounds, len(work.laps), len(sides)))
+    times = dict(zip(sides, (np.array(work.laps) @ timed).T, strict=True))
+    found: dict[str, Any] = {key: {"seconds": np.median(times[key])} | side.facts for key, side in sides.items()}
+    own = found["inkmill"]  # Its arithmetic was counted in a lap like a round's first.
+    own["share_of_convolution_rate"] = own["gflop"] / np.median(timed[:, 0, 0]) / own["convolution_gflops"]
     if "peer" in sides:
-        ratios = times[:, 1] / times[:, 0]
+        ratios = times["peer"] / times["inkmill"]
         found |= {"ratio": np.median(ratios), "ratio_range": [ratios.min(), ratios.max()]}
+        found["factor_from_precision"] = np.median(times.get("inkmill_in_float32", times["inkmill"]) / times["inkmill"])
     return found
 
 

@@ -22,7 +22,6 @@ class Contestant:
             text=True,
         )
         self.facts = self._hear()
-        self.peak_megabytes = 0
 
     def _hear(self) -> dict[str, Any]:
         assert self.process.stdout
@@ -33,9 +32,8 @@ class Contestant:
     def time(self) -> float:
         time.sleep(0.1)  # The other side's threads spin for a moment before they sleep.
         print(file=self.process.stdin, flush=True)
-        lap = self._hear()
-        self.peak_megabytes = lap["peak_megabytes"]
-        return float(lap["seconds"])
+        self.facts = self._hear()
+        return float(self.facts.pop("seconds"))
 
     def __enter__(self) -> Self:
         return self
@@ -50,7 +48,7 @@ class Stopwatch:
     def __init__(self) -> None:
         self.replies = os.fdopen(os.dup(1), "w")
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Peers print as they go.
-        self.started: float | None = None
+        self.started = time.perf_counter()
         self.facts: dict[str, Any] = {}
 
     def lap(self) -> None:
@@ -58,11 +56,8 @@ class Stopwatch:
 
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        if self.started is None:
-            reply = self.facts | {"threads": torch.get_num_threads()}
-        else:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-            reply = {"seconds": time.perf_counter() - self.started, "peak_megabytes": peak}
+        reply = {"seconds": time.perf_counter() - self.started, "threads": torch.get_num_threads(), **self.facts}
+        reply["peak_megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
         print(json.dumps(reply), file=self.replies, flush=True)
         if not sys.stdin.readline():
             sys.exit()

@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import save_file
 
 from benchmarks import material
+from benchmarks.arithmetic import Operations, convolution_gflops
 from benchmarks.contestant import Stopwatch
 from inkmill import bundle, config, images, recipes
 from inkmill.datasets import labelling
@@ -92,6 +93,11 @@ if __name__ == "__main__":
     stopwatch, compute = Stopwatch(), Compute.choose(precision=precision)
     stopwatch.facts["compute"] = str(compute)
     work = _work(name, Path(scratch), compute, precision)
+    stopwatch.facts["convolution_gflops"] = convolution_gflops(compute)
+    stopwatch.lap()
+    with Operations() as counted:  # The first lap is a warm-up.
+        work()
+    stopwatch.facts["gflop"] = counted.flop / 1e9
     while True:
         stopwatch.lap()
         work()

@@ -8,10 +8,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import flop_registry
 
 from benchmarks import material
+from benchmarks.arithmetic import Operations
 from inkmill import config, recipes
 from inkmill.datasets import labelling
 from inkmill.datasets.prepare import prepare
@@ -45,22 +44,6 @@ class _Counting(Team):
         self.sizes.append(sum(tensor.nbytes for tensor in tensors))
 
 
-class _Operations(TorchDispatchMode):
-    """PyTorch's own counter also tracks modules, which fails in a gradient penalty."""
-
-    flop = operators = 0
-    seconds = 0.0
-
-    def __torch_dispatch__(self, operator: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        began = time.thread_time()
-        result = operator(*args, **(kwargs or {}))
-        self.seconds += time.thread_time() - began
-        self.operators += not operator.is_view
-        if formula := flop_registry.get(operator.overloadpacket):
-            self.flop += formula(*args, **(kwargs or {}), out_val=result)
-        return result
-
-
 def trainers(kind: Kind, preset: str, keys: list[str], scratch: Path) -> Iterator[tuple[str, Trainer]]:
     settings: Any = config.resolve(kind, *config.gather(kind, preset, None, keys))
     photos, art = (prepare(scratch / "pictures" / domain, scratch / domain) for domain in ("photos", "art"))
@@ -78,13 +61,13 @@ def cost(trainer: Trainer) -> Cost:
     sizes, totals = trainer.team.sizes, torch.zeros(4)
     for trainer.steps, share in material.STEP_SHARES.items():
         sizes.clear()
-        with _Operations() as counted:
+        with Operations() as counted:
             trainer.step()
         totals += share * torch.tensor(
             [counted.flop / COUNTED_BATCH / 1e9, counted.operators, sum(sizes) / 1e6, len(sizes)]
         )
     began = time.thread_time()
-    with _Operations() as counted:
+    with Operations() as counted:
         trainer.recipe.batch(0, range(64))
     reading = time.thread_time() - began - counted.seconds  # A GPU would do the operators.
     gflop, operators, megabytes, exchanges = totals.tolist()

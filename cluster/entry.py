@@ -80,6 +80,7 @@ def hardware() -> Hardware:
 def driver(on_stop: Callable[[], object], settings: Mapping[str, str] = {}) -> Iterator[Driver]:
     """`settings` are variables for this process and every worker. `on_stop` is called in another thread."""
     heap.collect_seldom()
+    heap.leave_promptly(lambda: int(hasattr(sys, "last_exc")))
     scratch, channel = Path.cwd(), int(os.environ[launch.CHANNEL_VARIABLE])
     os.set_inheritable(channel, False)
     if launch.in_job():  # Ray stops a job by signalling all its processes, and ours must outlast the saving.

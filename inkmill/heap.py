@@ -3,8 +3,11 @@
 import atexit
 import ctypes
 import gc
+import os
 import platform
 import sys
+from collections.abc import Callable
+from contextlib import suppress
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -21,12 +24,17 @@ def dedicate_process() -> None:
 def collect_seldom() -> None:
     """Loading PyTorch or MLflow makes a million objects, and searching them for cycles takes a fifth of that time."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(_skip_the_last_collection)
 
 
-def _skip_the_last_collection() -> None:
-    if "triton" not in sys.modules:  # torchvision loads it, and it lists every object of its own that is left.
-        gc.freeze()
+def leave_promptly(status: Callable[[], int]) -> None:
+    """At exit, once the handlers that come later have run, end without taking every module and operator apart."""
+
+    def leave() -> None:
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+        os._exit(status())
+
+    atexit.register(leave)
 
 
 def give_back() -> None:

@@ -26,10 +26,12 @@ class Unfilled(TorchFunctionMode):
 
 def from_pictures(pictures: Sequence[Image.Image], device: torch.device, channels: int = 3) -> Tensor:
     """Pictures of one size, on white, as N×3×H×W in −1 to 1, channels last. A fourth channel is their alpha."""
-    pixels = np.stack([np.asarray(images.on_white(picture)) for picture in pictures])
-    if channels == 4:
-        pixels = np.concatenate([pixels, np.stack([np.asarray(picture)[..., 3:] for picture in pictures])], axis=3)
-    return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) / 127.5 - 1
+    pages = [images.on_white(picture) for picture in pictures]
+    for page, picture in zip(pages, pictures, strict=True) if channels == 4 else ():
+        page.putalpha(picture.getchannel("A"))
+    return (
+        torch.from_numpy(np.stack([*map(np.asarray, pages)])).to(device).permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
+    )
 
 
 def to_pictures(batch: Tensor) -> list[Image.Image]:

@@ -88,3 +88,12 @@ def test_each_stage_of_a_character_model(settings, make_stages, graphs, tmp_path
         recipe = assert_replays_as_it_runs(lambda: build(stage, former), graphs, steps)  # noqa: B023
         with torch.no_grad():
             recipe.export(recipe.model, former := tmp_path / stage, {})
+
+
+def test_a_function_that_cannot_be_recorded_is_called_plainly(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "graph", MagicMock(side_effect=torch.OutOfMemoryError("no room")))
+    total = torch.zeros(())
+    add = Replay(total.add_)
+    with pytest.warns(UserWarning, match="could not record one: no room") as caught:
+        assert [float(add(torch.tensor(n))) for n in (1.0, 2.0, 3.0, 4.0)] == [1, 3, 6, 10]
+    assert len(caught) == 1

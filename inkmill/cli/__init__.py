@@ -43,7 +43,9 @@ def _interrupt(_: int) -> NoReturn:
 def main() -> None:
     if sys.argv[1:2] == ["generate"] and any(word.startswith("--steps") for word in sys.argv):
         launch.restart_with_lean_heap()
+    status = 1
     heap.collect_seldom()
+    heap.leave_promptly(lambda: status or 0)
     try:
         with launch.on_signals(_interrupt):
             status = app(sys.argv[1:] or ["--help"], prog_name="inkmill", standalone_mode=False)

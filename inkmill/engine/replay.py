@@ -1,6 +1,7 @@
 """CUDA graphs. A step is thousands of small kernels, which take Python far longer to launch than they run."""
 
 import copy
+import warnings
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import is_dataclass
 from typing import Any
@@ -29,15 +30,22 @@ class Replay[Result]:
     def __init__(self, function: Callable[..., Result]) -> None:
         self._function, self._stream, self._rehearsed = function, torch.cuda.Stream(), set[Hashable]()
         self._records: dict[Hashable, tuple[torch.cuda.CUDAGraph, list[Tensor], Result]] = {}
+        self._refused = False
 
     def __call__(self, *arguments: object) -> Result:
         given = list(leaves(arguments))
         form = tuple(own.shape if isinstance(own, Tensor) else own for own in given)
-        if form not in self._rehearsed:
+        if not (self._refused or form in self._rehearsed):
             self._rehearsed.add(form)
             return self._rehearse(arguments)
-        if form not in self._records:
-            self._records[form] = self._record(copy.deepcopy(arguments))
+        if not (self._refused or form in self._records):
+            try:
+                self._records[form] = self._record(copy.deepcopy(arguments))
+            except RuntimeError as error:  # Recording runs nothing, so nothing has changed.
+                warnings.warn(f"steps are slower, since CUDA could not record one: {error}", stacklevel=2)
+                self._refused, self._records = True, {}
+        if self._refused:  # Outside the handler, which keeps the failed call's tensors alive.
+            return self._function(*arguments)
         graph, slots, result = self._records[form]
         for slot, own in zip(slots, (own for own in given if isinstance(own, Tensor)), strict=True):
             slot.copy_(own)
@@ -56,5 +64,6 @@ class Replay[Result]:
     def _record(self, arguments: tuple[object, ...]) -> tuple[torch.cuda.CUDAGraph, list[Tensor], Result]:
         graph, slots = torch.cuda.CUDAGraph(), [own for own in leaves(arguments) if isinstance(own, Tensor)]
         pool = next((other.pool() for other, *_ in self._records.values()), None)
-        with torch.cuda.graph(graph, pool, self._stream):
+        # The outer block puts the stream back even if the recording fails.
+        with torch.cuda.stream(self._stream), torch.cuda.graph(graph, pool, self._stream):
             return graph, slots, self._function(*arguments)
