@@ -13,6 +13,7 @@ from inkmill.recipes.configs import Kind
 
 TFLOPS = 60  # An A100's 312 in bfloat16, at the fifth that small convolutions reach.
 OPERATOR_MICROSECONDS = 15  # For Python to launch one.
+REPLAYED_MICROSECONDS = 4  # For a lone GPU to run a small one from a graph.
 GPUS_A_NODE = 8
 LINKS = {"node": (100e3, 0.05), "network": (3e3, 0.5)}  # Megabytes a second, and milliseconds an exchange.
 DOLLARS_AN_HOUR = 3
@@ -27,15 +28,15 @@ WORKS: list[tuple[Kind, str, list[str], tuple[int, ...], int]] = [
 
 
 def step_seconds(cost: Cost, batch: int, micro_batch: int, gpus: int) -> float:
-    """Launching overlaps arithmetic. Reading and exchanging overlap nothing."""
+    """The host's work overlaps the GPU's. Exchanging overlaps nothing."""
     own = math.ceil(batch / gpus)
-    launching = math.ceil(own / micro_batch) * cost.operators * OPERATOR_MICROSECONDS / 1e6
+    operators, reading = math.ceil(own / micro_batch) * cost.operators, own * cost.reading_ms_a_picture / 1e3
     arithmetic = own * cost.gflop_a_picture / TFLOPS / 1e3
+    if gpus == 1:
+        return max(reading, operators * REPLAYED_MICROSECONDS / 1e6, arithmetic)
     rate, delay = LINKS["node" if gpus <= GPUS_A_NODE else "network"]
-    exchanging = (
-        2 * (gpus - 1) / gpus * cost.gradient_megabytes / rate + (gpus > 1) * (cost.exchanges + 1) * delay / 1e3
-    )
-    return max(launching, arithmetic) + own * cost.reading_ms_a_picture / 1e3 + exchanging
+    exchanging = 2 * (gpus - 1) / gpus * cost.gradient_megabytes / rate + (cost.exchanges + 1) * delay / 1e3
+    return max(operators * OPERATOR_MICROSECONDS / 1e6 + reading, arithmetic) + exchanging
 
 
 def estimate(cost: Cost, batch: int, micro_batch: int, gpus: int) -> str:

@@ -42,7 +42,7 @@ class Trainer:
 
     def step(self, progress: float = 0) -> dict[str, float]:
         """Run the phases that are due. Returns the terms of each update that was applied, as `phase/term`."""
-        names, values = self.launch(progress, self._ahead.get(self.steps) or self.batches())
+        names, values = self._launch(progress, self._ahead.get(self.steps) or self.batches())
         if self._loading:  # The host makes the next batch while the GPU works.
             with torch.cuda.stream(self._loading):
                 self._ahead = {self.steps: self.batches()}
@@ -52,9 +52,10 @@ class Trainer:
             figures |= self._applied(phase, {f"{phase}/{name}": next(found) for name in own})
         return figures
 
-    def launch(self, progress: float, batches: Batches) -> Outcome:
+    def _launch(self, progress: float, batches: Batches) -> Outcome:
         """A step that never waits for the device. What changes from step to step reaches it as tensors."""
-        recipe, due = self.recipe, [phase.name for phase in self.recipe.phases if self.steps % phase.every == 0]
+        recipe = self.recipe
+        due = [phase.name for phase in recipe.phases if self.steps % phase.every == 0]
         dials = torch.tensor([recipe.rate(progress), *recipe.weights(self.steps).values()], dtype=torch.float32)
         outcome = self._updates(due, batches, dials.to(recipe.compute.device, non_blocking=True))
         with torch.no_grad():
