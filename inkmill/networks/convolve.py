@@ -34,7 +34,7 @@ def convolve(x: Tensor, weight: Tensor, kind: Kind = SAME, bias: Tensor | None =
         return _plain(x, weight, kind, bias)
     if torch.is_autocast_enabled(device := x.device.type):
         x, weight = (own.to(torch.get_autocast_dtype(device)) for own in (x, weight))
-    if not (torch.is_grad_enabled() or _is_ours(x, weight)):
+    if not (_is_ours(x, weight) or (weight.requires_grad and torch.is_grad_enabled())):
         return _plain(x, weight, kind, bias)
     y = _Convolution.apply(x, weight, kind)
     return y if bias is None else y.add_(bias.to(y.dtype)[:, None, None])
