@@ -1,5 +1,6 @@
 """The paper and each ablation, trained and checkpointed, and each generator served. `paper` goes through Ray."""
 
+import gc
 import shutil
 from pathlib import Path
 
@@ -20,7 +21,7 @@ CONTENT_TERMS = {
     "ablation-d": {"style_aware_content"},
     "ablation-e": {"feature", "style_aware_content"},
 }
-GENERATORS = ["paper", "ablation-a", "ablation-b"]  # The others have the paper's networks.
+GENERATORS = ["paper", "ablation-a", "ablation-b"]  # At their real size. The others have the paper's networks.
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +33,11 @@ def trained(make_recipe, home):
     paper = report("train", "illustrator", *data, "--name", "paper", "--preset", "paper", "--steps", 1)
     runs = {name: RunFolder(home / name) for name in CONTENT_TERMS if name != "paper"}
     for name, folder in runs.items():
-        Loop(make_recipe(name, "steps=1", *NARROW, data=prepared), folder).run()
+        Loop(make_recipe(name, "steps=1", *([] if name in GENERATORS else NARROW), data=prepared), folder).run()
         folder.last.rename(folder.path / name)
+        gc.collect()  # A recipe refers to itself, and holds gigabytes.
     yield runs | {"paper": RunFolder(Path(paper["folder"]))}
-    shutil.rmtree(home)  # A gigabyte.
+    shutil.rmtree(home)  # Several gigabytes.
 
 
 @pytest.mark.parametrize("preset", CONTENT_TERMS)

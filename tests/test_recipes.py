@@ -39,7 +39,7 @@ def test_the_paper_has_the_published_sizes_and_four_updates(make_recipe):
 
 
 def test_the_two_content_terms_follow_their_equations(make_recipe, vgg):
-    recipe = make_recipe("ablation-e", *NARROW)
+    recipe = make_recipe("ablation-e", "size=64")
     trunk = vgg16().features[:9]
     trunk.load_state_dict({k: v for name, v in load_file(vgg).items() if (k := name[9:]) in trunk.state_dict()})
     batch, generator = recipe.batch(0, range(2)), recipe.model.generator
