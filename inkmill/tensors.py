@@ -27,11 +27,11 @@ class Unfilled(TorchFunctionMode):
 def from_pictures(pictures: Sequence[Image.Image], device: torch.device, channels: int = 3) -> Tensor:
     """Pictures of one size, on white, as N×3×H×W in −1 to 1, channels last. A fourth channel is their alpha."""
     pages = [images.on_white(picture) for picture in pictures]
-    for page, picture in zip(pages, pictures, strict=True) if channels == 4 else ():
-        page.putalpha(picture.getchannel("A"))
-    return (
-        torch.from_numpy(np.stack([*map(np.asarray, pages)])).to(device).permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
-    )
+    if channels == 4:
+        for page, picture in zip(pages, pictures, strict=True):
+            page.putalpha(picture.getchannel("A"))
+    pixels = torch.from_numpy(np.stack([*map(np.asarray, pages)])).to(device)
+    return pixels.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)
 
 
 def to_pictures(batch: Tensor) -> list[Image.Image]:

@@ -55,7 +55,7 @@ def cheapest(n: int, size: tuple[int, ...], side: int, stride: int, padding: int
         return points**2 * (n * -(-size[0] // m) * -(-size[1] // m) + _KERNEL_TILES // (3 if m == 1 else 1))
 
     largest = len(_POINTS) + 2 - -(-side // stride)
-    return _scheme(min(range(1, max(1, largest) + 1), key=cost), side, stride, padding)
+    return _scheme(min(range(1, largest + 1), key=cost), side, stride, padding)
 
 
 def _pieces(scheme: Scheme, n: int, size: tuple[int, ...]) -> Iterator[Piece]:
