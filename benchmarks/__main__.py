@@ -6,15 +6,16 @@ import os
 import platform
 import sys
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from benchmarks import material
 from benchmarks.contestant import Contestant
+from inkmill.engine.config import Precision
 from inkmill.launch import LEAN_HEAP
 
 
@@ -50,6 +51,8 @@ def compare(name: str, scratch: Path, peers: Path | None, rounds: int, precision
             sides["peer"] = stack.enter_context(Contestant(f"benchmarks.{work.peer}", name, scratch, checkout))
             if work.checkout and "float32" not in sides["inkmill"].facts["compute"]:
                 sides["inkmill_in_float32"] = ours("float32")
+        if "cuda" in sides["inkmill"].facts["compute"]:  # The second lap records the rarest step.
+            work = replace(work, laps=(1,), warm_up=2)
         # Sides take turns, so that a change in the machine's speed meets all.
         laps = [[side.time() for side in sides.values()] for _ in range(work.warm_up + rounds * len(work.laps))]
     timed = np.reshape(laps[work.warm_up :], (rounds, len(work.laps), len(sides)))
@@ -69,7 +72,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, metavar="DIR", help="holds checkouts in folders named owner+name")
     parser.add_argument("--only", choices=WORKS, action="append", help="time just this work")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--precision", choices=["auto", "float32", "bfloat16"], default="auto", help="ours")
+    parser.add_argument("--precision", choices=get_args(Precision.__value__), default="auto", help="ours")
     parser.add_argument("--photos", type=Path, metavar="DIR", default=material.PHOTOS, help="for colour-map")
     parser.add_argument("--json", action="store_true")
     asked = parser.parse_args()

@@ -6,8 +6,11 @@ import resource
 import subprocess
 import sys
 import time
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
+
+from benchmarks.material import GPU_REPEATS
 
 
 class Contestant:
@@ -50,13 +53,19 @@ class Stopwatch:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Peers print as they go.
         self.started = time.perf_counter()
         self.facts: dict[str, Any] = {}
+        self.calls = count()
 
     def lap(self) -> None:
         import torch
 
+        repeats = GPU_REPEATS if torch.cuda.is_available() else 1
+        if next(self.calls) % repeats:
+            return
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        reply = {"seconds": time.perf_counter() - self.started, "threads": torch.get_num_threads(), **self.facts}
+            self.facts["peak_gpu_megabytes"] = torch.cuda.max_memory_reserved() // 2**20
+        seconds = (time.perf_counter() - self.started) / repeats
+        reply = {"seconds": seconds, "threads": torch.get_num_threads(), **self.facts}
         reply["peak_megabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
         print(json.dumps(reply), file=self.replies, flush=True)
         if not sys.stdin.readline():

@@ -1,7 +1,7 @@
 """Pictures to time on. And what both sides of a work must agree on."""
 
 from collections.abc import Iterator
-from itertools import chain, cycle
+from itertools import chain, count, cycle
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ LABELS = 73
 PHOTOS = Path(__file__).parent.parent.parent / "shared" / "data" / "photos"
 # Of 16 steps of phase 1, twelve are plain, three add the path length, and one adds R1 too. One of each is timed.
 STEP_SHARES = {1: 12 / 16, 4: 3 / 16, 16: 1 / 16}
+GPU_REPEATS = 16  # On a GPU, a lap is the mean of so many repeats in a row.
 
 
 def batch_for(device_type: str) -> int:
@@ -20,8 +21,8 @@ def batch_for(device_type: str) -> int:
     return 16 if device_type == "cuda" else 2
 
 
-def step_numbers() -> Iterator[int]:
-    return chain([1], cycle(STEP_SHARES))
+def step_numbers(device_type: str) -> Iterator[int]:
+    return count(1) if device_type == "cuda" else chain([1], cycle(STEP_SHARES))
 
 
 def colour_map_inputs(folder: Path) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:

@@ -53,10 +53,12 @@ def _phase_1(name: str, scratch: Path, compute: Compute) -> Work:
     )
     cast = labelling.label(keys, prepare(scratch / "pictures" / "art", scratch / "art"))
     trainer = Trainer(recipes.build(keys, recipes.Materials((cast.folder,)), compute, "generator"), Team())
-    numbers = material.step_numbers()
+    if not labelled:
+        trainer.recipe.phases = [phase for phase in trainer.recipe.phases if phase.every == 1]
+    numbers = material.step_numbers(compute.device.type)
 
     def step() -> None:
-        trainer.steps = next(numbers) if labelled else 1
+        trainer.steps = next(numbers)
         trainer.step()
 
     return step
@@ -90,7 +92,7 @@ def _work(name: str, scratch: Path, compute: Compute, precision: str) -> Work:
 
 if __name__ == "__main__":
     name, scratch, precision = sys.argv[1:]
-    stopwatch, compute = Stopwatch(), Compute.choose(precision=precision)
+    stopwatch, compute = Stopwatch(), Compute.choose(precision=precision, trains=name.endswith("train"))
     stopwatch.facts["compute"] = str(compute)
     work = _work(name, Path(scratch), compute, precision)
     stopwatch.facts["convolution_gflops"] = convolution_gflops(compute)

@@ -70,6 +70,7 @@ def _refining(gpu: bool) -> list[str]:
 
 def main(work: str, scratch: Path, checkout: Path) -> None:
     stopwatch, gpu = Stopwatch(), torch.cuda.is_available()
+    device = "cuda" if gpu else "cpu"
     warnings.simplefilter("ignore")
     os.chdir(scratch)
     sys.path.insert(0, str(checkout))
@@ -78,14 +79,14 @@ def main(work: str, scratch: Path, checkout: Path) -> None:
         _without_a_gpu()
 
     def laps() -> Iterator[int]:
-        for number in count(_ENDLESS // 2) if work == "refine" else material.step_numbers():
+        for number in count(_ENDLESS // 2) if work == "refine" else material.step_numbers(device):
             stopwatch.lap()
             yield number
 
     def steps(*bounds: int) -> Iterable[int]:
         return laps() if bounds == (_ENDLESS,) else range(*bounds)
 
-    script, *options = _refining(gpu) if work == "refine" else _training(material.batch_for("cuda" if gpu else "cpu"))
+    script, *options = _refining(gpu) if work == "refine" else _training(material.batch_for(device))
     sys.argv = [script, *options, "--seg_dim", str(LABELS)]
     runpy.run_path(str(checkout / "semanticGAN" / script), {"range": steps}, "__main__")
 

@@ -8,13 +8,15 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+import inkmill
 from inkmill import tensors
 from inkmill.engine.replay import Replay
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.losses import augment
 from inkmill.networks import convolve
-from tests.support import NARROW, TINY_PAPER
+from inkmill.pipelines.refine import Refinement
+from tests.support import NARROW, TINY_PAPER, creature, doodle, picture
 
 aten = torch.ops.aten
 
@@ -29,7 +31,11 @@ class Graph(TorchDispatchMode):
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         assert operator.overloadpacket not in (aten._local_scalar_dense, aten.lift_fresh, aten.nonzero, aten.bincount)
         result = operator(*args, **kwargs or {})
-        if not operator.is_view and torch.Tag.inplace_view not in operator.tags:
+        # In inference mode, `to` and `reshape` come whole, and may copy.
+        views = operator.is_view and all(
+            own.untyped_storage() is args[0].untyped_storage() for own in tree_leaves(result)
+        )
+        if not views and torch.Tag.inplace_view not in operator.tags:
             self.calls.append(tree_map_only(torch.Tensor, torch.detach, (operator, args, kwargs or {}, result)))
         return result
 
@@ -56,7 +62,7 @@ def graphs(monkeypatch):
             yield
 
     stand_ins = {"CUDAGraph": Graph, "graph": recording, "stream": nullcontext}
-    for name, own in (stand_ins | dict.fromkeys(["Stream", "current_stream"], MagicMock)).items():
+    for name, own in (stand_ins | dict.fromkeys(["Stream", "current_stream"], lambda *_: MagicMock())).items():
         monkeypatch.setattr(torch.cuda, name, own)
     monkeypatch.setattr(augment, "_idle", lambda amounts: False)
     monkeypatch.setattr(convolve, "_is_ours", lambda x, weight: False)
@@ -65,7 +71,7 @@ def graphs(monkeypatch):
 
 def assert_replays_as_it_runs(build, graphs, steps):
     plain, replayed = Trainer(build(), Team()), Trainer(build(), Team())
-    replayed._updates = Replay(replayed._update)
+    replayed.replay.enabled = True
     graphs.clear()
     for number in steps:
         plain.steps = replayed.steps = number
@@ -93,7 +99,48 @@ def test_each_stage_of_a_character_model(settings, make_stages, graphs, tmp_path
 def test_a_function_that_cannot_be_recorded_is_called_plainly(monkeypatch):
     monkeypatch.setattr(torch.cuda, "graph", MagicMock(side_effect=torch.OutOfMemoryError("no room")))
     total = torch.zeros(())
-    add = Replay(total.add_)
-    with pytest.warns(UserWarning, match="could not record one: no room") as caught:
-        assert [float(add(torch.tensor(n))) for n in (1.0, 2.0, 3.0, 4.0)] == [1, 3, 6, 10]
+    replay = Replay(torch.device("cuda"))
+    with pytest.warns(UserWarning, match="could not record it: no room") as caught:
+        assert [float(replay(total.add_, torch.tensor(n))) for n in (1.0, 2.0, 3.0, 4.0)] == [1, 3, 6, 10]
     assert len(caught) == 1
+
+
+def loaded_twice(bundle):
+    plain, replayed = inkmill.load(bundle), inkmill.load(bundle)
+    replayed.replay.enabled = True
+    return plain, replayed
+
+
+def test_photos_of_two_sizes_in_turn(smoke_bundle, graphs):
+    plain, replayed = loaded_twice(smoke_bundle)
+    for seed in range(8):
+        photo = picture(seed, (40, 64) if seed % 2 else (64, 48))
+        assert replayed.illustrate(photo, seed=seed) == plain.illustrate(photo, seed=seed)
+    assert [graph.replays for graph in graphs] == [3, 3]
+
+
+@pytest.mark.parametrize("name", ["flats", "sketch"])
+def test_characters_from_each_kind_of_input(name, character_bundles, graphs):
+    plain, replayed = loaded_twice(character_bundles[name])
+    for given in [{"seed": 1}, {"sketch": doodle()}, {"image": creature(1)}, {"seed": 2}]:
+        assert replayed.generate(**given) == plain.generate(**given)
+    assert [graph.replays for graph in graphs] == [3]
+
+
+@pytest.mark.parametrize("objective", ["reconstruction", "relabel"])
+@pytest.mark.parametrize("name", ["flats", "colors"])
+def test_refining(name, objective, character_bundles, graphs):
+    model = inkmill.load(character_bundles[name])
+    plan = model.plan(model.read(colors=creature(1)))
+    plain, replayed = (Refinement(model, plan, 4, objective) for _ in range(2))
+    replayed.replay.enabled = True
+    for _ in range(4):
+        plain.step(), replayed.step()
+    assert replayed.errors == plain.errors and graphs[0].replays == 3
+    assert (replayed.result().ws == plain.result().ws).all() and (plain.result().ws != plan.ws).any()
+
+
+def test_only_so_many_forms_are_recorded(graphs):
+    replay = Replay(torch.device("cuda"))
+    sums = [float(replay(torch.sum, torch.ones(length))) for length in range(20) for _ in range(3)]
+    assert sums == [length for length in range(20) for _ in range(3)] and len(graphs) == 16

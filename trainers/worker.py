@@ -24,7 +24,7 @@ def train(folder: RunFolder, device: str, threads: int) -> None:
     job = Job.read(folder)
     dedicate_process()
     torch.set_num_threads(threads)
-    compute = Compute.choose(device, job.config.precision)
+    compute = Compute.choose(device, job.config.precision, trains=True)
     with _appeared(folder.stop) as should_stop:
         try:
             chain.run(job.config, partial(recipes.build, job.config, job.materials, compute), folder, should_stop)

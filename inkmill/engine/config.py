@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 
 from inkmill.errors import InkmillError
 
-type Precision = Literal["auto", "float32", "bfloat16"]
+type Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
 class Settings(BaseModel):

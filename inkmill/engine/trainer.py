@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from inkmill.engine.recipe import Phase, Recipe, Terms
 from inkmill.engine.replay import Replay
+from inkmill.engine.scaling import LossScale
 from inkmill.engine.team import Team
 from inkmill.errors import DivergedError
 
@@ -33,8 +34,11 @@ class Trainer:
         trained = set(self.networks.parameters())
         pairs = zip(self.average.parameters(), recipe.model.parameters(), strict=True)
         self._averaged, self._live = map(list, zip(*(pair for pair in pairs if pair[1] in trained), strict=True))
-        on_gpu = recipe.compute.device.type == "cuda"
-        self._updates = Replay(self._update) if on_gpu and team.size == 1 else self._update
+        device, on_gpu = recipe.compute.device, recipe.compute.device.type == "cuda"
+        self._scales = {phase.name: LossScale(device) for phase in recipe.phases}  # A run may resume in float16.
+        self._scaled = recipe.compute.dtype == torch.float16
+        self.replay = Replay(device, large=True)
+        self.replay.enabled &= team.size == 1
         self._loading = torch.cuda.Stream() if on_gpu else None
         self._ahead: dict[int, Batches] = {}
         if on_gpu:
@@ -56,8 +60,10 @@ class Trainer:
         """A step that never waits for the device. What changes from step to step reaches it as tensors."""
         recipe = self.recipe
         due = [phase.name for phase in recipe.phases if self.steps % phase.every == 0]
-        dials = torch.tensor([recipe.rate(progress), *recipe.weights(self.steps).values()], dtype=torch.float32)
-        outcome = self._updates(due, batches, dials.to(recipe.compute.device, non_blocking=True))
+        weights = recipe.weights(self.steps)
+        dials = torch.tensor([recipe.rate(progress), *weights.values()], dtype=torch.float32)
+        dials = dials.to(recipe.compute.device, non_blocking=True)
+        outcome = self.replay(self._update, due, batches, [*weights], dials)
         with torch.no_grad():
             torch._foreach_lerp_(self._averaged, self._live, 1 - recipe.ema_decay(self.steps))
         self.steps += 1
@@ -75,14 +81,17 @@ class Trainer:
             for parameter in parameters:
                 parameter.requires_grad_(name in phase.trains).grad = None
         means: Terms = {}
+        scale = self._scales[phase.name].factor if self._scaled else None
         for batch, share in batches:
             with self.recipe.compute.autocast():
                 terms = phase.loss(batch)
             # A phase that runs one step in n counts n times as much.
             total = torch.stack([weights[name] * term for name, term in terms.items()]).sum() * share * phase.every
-            total.backward()
+            total.backward(scale)
             means |= {name: means.get(name, 0) + share * term.detach().float() for name, term in terms.items()}
         self.team.sum_([*self._gradients_of(phase), *means.values()])
+        if scale is not None:
+            torch._foreach_div_(self._gradients_of(phase), means.setdefault("loss_scale", scale))
         return means
 
     def _gradients_of(self, phase: Phase[Any]) -> list[Tensor]:
@@ -94,8 +103,9 @@ class Trainer:
                 gradients.append(parameter.grad)
         return gradients
 
-    def _update(self, due: list[str], batches: Batches, dials: Tensor) -> Outcome:
-        weights, found = dict(zip(self.recipe.weights(0), dials[1:], strict=True)), {}
+    def _update(self, due: list[str], batches: Batches, weighed: list[str], dials: Tensor) -> Outcome:
+        """`dials` are the rate, and then the weights of the terms that are `weighed`."""
+        weights, found = dict(zip(weighed, dials[1:], strict=True)), {}
         for phase in (phase for phase in self.recipe.phases if phase.name in due):
             terms = found[phase.name] = self.gradients(phase, batches, weights)
             terms["gradient"] = nn.utils.get_total_norm(self._gradients_of(phase), foreach=True)
@@ -103,6 +113,8 @@ class Trainer:
             finite = torch.stack([*terms.values()]).isfinite().all()
             for name in phase.trains:
                 self.recipe.optimizers[name].step(dials[0], (~finite).float())
+            if self._scaled:
+                self._scales[phase.name].follow(finite)
             if phase.after:
                 phase.after(terms, finite)
         values = torch.stack([term for terms in found.values() for term in terms.values()])
@@ -110,7 +122,8 @@ class Trainer:
 
     def _applied(self, phase: str, figures: dict[str, float]) -> dict[str, float]:
         culprits = [name for name, value in figures.items() if not math.isfinite(value)]
-        self._failures[phase] = self._failures[phase] + 1 if culprits else 0
+        overscaled = culprits == [f"{phase}/gradient"] and figures.get(f"{phase}/loss_scale", 1) > 1
+        self._failures[phase] = self._failures[phase] + (not overscaled) if culprits else 0
         self.skipped += bool(culprits)
         if self._failures[phase] >= self.recipe.config.patience_steps:
             raise DivergedError(
@@ -136,7 +149,8 @@ class Trainer:
 
     def _moments(self) -> dict[str, Tensor]:
         optimizers = self.recipe.optimizers.items()
-        return {f"optimizers.{name}.{key}": slot for name, own in optimizers for key, slot in own.state().items()}
+        slots = {f"optimizers.{name}.{key}": slot for name, own in optimizers for key, slot in own.state().items()}
+        return slots | {f"scales.{phase}": scale.exponent for phase, scale in self._scales.items()}
 
 
 def under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -1,15 +1,16 @@
 """The servable character model: a generator, its encoders and, in the default recipe, a finisher."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
 from pydantic import BaseModel, Field, model_validator
 from torch import Tensor, nn
 
+from inkmill.networks import flats
 from inkmill.networks.drafter import Drafter, DraftShape
 from inkmill.networks.encoder import Encoder
-from inkmill.networks.finisher import Finisher
+from inkmill.networks.finisher import Finisher, inked
 from inkmill.networks.stylegan import Generator, Shape
 from inkmill.recipes.configs import Label, Side
 
@@ -59,6 +60,16 @@ def sketch_plane(lines: Tensor) -> Tensor:
     return F.max_pool2d(F.pad(lines, (width // 2, (width - 1) // 2) * 2), width, 1)
 
 
+class Underlay(NamedTuple):
+    """What a finisher draws over."""
+
+    lines: Tensor  # N×1×H×W.
+    flats: Tensor  # N×C×H×W.
+    classes: Tensor  # N×H×W: the number of the generator's colour for each pixel.
+    rough: Tensor  # N: whether those stand in for the flats.
+    inked: Tensor  # N: whether the lines are gone over.
+
+
 class CharacterModel(nn.Module):
     def __init__(
         self,
@@ -76,6 +87,18 @@ class CharacterModel(nn.Module):
 
     def encode(self, name: str, x: Tensor) -> Tensor:
         return encode(self.generator, self.encoders[name], x)
+
+    def render(
+        self, ws: Tensor, noise: Tensor | None, under: Underlay | None = None, *, labels: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Pictures, and the label branch's logits if they are asked for."""
+        generator = self.generator
+        if not (under and self.finisher and isinstance(generator, Drafter)):
+            return generator(ws, noise, labels=labels)
+        drafts = torch.cat([*map(flats.fill, under.classes, map(generator.swatches, ws.split(1)), strict=True)])
+        filled = drafts.where(under.rough[:, None, None, None], under.flats)
+        picture = self.finisher(under.lines, filled, under.rough.float(), self.style(ws))
+        return inked(picture, under.lines * under.inked[:, None, None, None], filled), ws.new_empty(0)
 
     def style(self, ws: Tensor) -> Tensor:
         """What steers the finisher."""

@@ -15,10 +15,8 @@ from inkmill import images, tensors
 from inkmill.errors import InkmillError, blame
 from inkmill.labels import palettes
 from inkmill.labels.colour_maps import ColourMapper
-from inkmill.networks import flats
-from inkmill.networks.characters import CharacterModel, sketch_plane
+from inkmill.networks.characters import CharacterModel, Underlay, sketch_plane
 from inkmill.networks.drafter import Drafter
-from inkmill.networks.finisher import inked
 from inkmill.pipelines import latents, options
 from inkmill.pipelines.loaded import Loaded
 from inkmill.pipelines.plan import Inputs, Plan
@@ -151,33 +149,26 @@ class Characters(Loaded[CharacterModel]):
         stored = self.model.generator.noise
         ws = self.tensor(np.concatenate([plan.ws for plan in plans]))
         noise = torch.cat([stored if plan.noise is None else self.tensor(plan.noise) for plan in plans])
-        return tensors.to_pictures(self.finite(self.render(plans, ws, noise)[0]))
+        with self.compute.autocast():
+            pictures, _ = self.replay(self.model.render, ws, noise, self.underlay(plans))
+        return tensors.to_pictures(self.finite(pictures))
 
     def pixels(self, _: Plan) -> int:
         return self.model.architecture.size**2
 
-    def render(
-        self, plans: Sequence[Plan], ws: Tensor, noise: Tensor | None, *, labels: bool = False
-    ) -> tuple[Tensor, Tensor]:
-        """The plans' pictures with this w⁺ and noise, and the label branch's logits if they are asked for."""
-        model, generator = self.model, self.model.generator
-        with self.compute.autocast():
-            if not (model.finisher and isinstance(generator, Drafter)):
-                return generator(ws, noise, labels=labels)
-            rough = [plan.flats is None for plan in plans]
-            filled = torch.cat(
-                [
-                    self.picture(plan.flats)
-                    if plan.flats
-                    else flats.fill(self.tensor(plan.classes), generator.swatches(own))
-                    for own, plan in zip(ws.split(1), plans, strict=True)
-                ]
-            )
-            lines = torch.cat([self.plane(plan.lines) for plan in plans])
-            picture = model.finisher(lines, filled, ws.new_tensor(rough), model.style(ws))
+    def underlay(self, plans: Sequence[Plan]) -> Underlay | None:
+        if not self.model.finisher:
+            return None
+        side = self.model.architecture.size
+        blank, unnumbered = Image.new("RGBA", (side, side)), np.zeros((side, side), np.intp)
+        return Underlay(
+            lines=torch.cat([self.plane(plan.lines) for plan in plans]),
+            flats=torch.cat([self.picture(plan.flats or blank) for plan in plans]),
+            classes=self.tensor(np.stack([unnumbered if plan.flats else plan.classes for plan in plans])),
+            rough=self.tensor([plan.flats is None for plan in plans]),
             # A colour map's own boundaries are not gone over in ink.
-            strokes = self.tensor([plan.flats is None or plan.inputs.sketch is not None for plan in plans])
-            return inked(picture, lines * strokes[:, None, None, None], filled), ws.new_empty(0)
+            inked=self.tensor([plan.flats is None or plan.inputs.sketch is not None for plan in plans]),
+        )
 
     def trace(self, image: images.Source, layer: options.Layer, *, sketch: images.Source | None = None) -> Image.Image:
         """A picture's lines or its colour map, on the model's square: a start for drawing by hand.

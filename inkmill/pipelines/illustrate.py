@@ -18,6 +18,8 @@ from inkmill.pipelines import latents, options
 from inkmill.pipelines.enlarge import enlarge
 from inkmill.pipelines.loaded import Loaded
 
+_MOST_REPLAYED_PIXELS = 2**20  # More keep a GPU busy anyway, and a record would hold their memory for good.
+
 
 @dataclass(frozen=True)
 class Easel:
@@ -159,5 +161,7 @@ class Illustrator(Loaded[IllustratorModel]):
     def _drawn(self, easels: Sequence[Easel]) -> Sequence[Tensor]:
         photos = tensors.from_pictures([easel.small for easel in easels], self.compute.device)
         codes = torch.from_numpy(np.stack([easel.code for easel in easels])).to(self.compute.device)
+        small = photos[:, 0].numel() <= _MOST_REPLAYED_PIXELS
         with self.compute.autocast():
-            return self.finite(self.model.redraw(photos, codes)).split(1)
+            drawn = self.replay(self.model.redraw, photos, codes) if small else self.model.redraw(photos, codes)
+        return self.finite(drawn).split(1)

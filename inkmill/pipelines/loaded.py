@@ -7,6 +7,7 @@ from torch import Tensor
 
 from inkmill import bundle
 from inkmill.engine.device import Compute
+from inkmill.engine.replay import Replay
 from inkmill.errors import InkmillError
 from inkmill.located import Located
 
@@ -19,6 +20,7 @@ class Loaded[M: bundle.Model]:
         self.compute = Compute.choose(device, precision)
         self.manifest, model = bundle.read(located.folder, self.wanted)
         self.model = self.compute.place(model)
+        self.replay = Replay(self.compute.device)
 
     @property
     def batchable(self) -> bool:

@@ -114,8 +114,9 @@ class GeneratorStage(Stage[Batch, Generator]):
         paper_and_ink = np.array([[255] * 3, [0] * 3], np.uint8)
         colours, row = self.cast.palette if self.config.label == "colors" else paper_and_ink, []
         for seed in range(min(SHOWN, self.exam.count)):
-            plan = drawer.plan(Inputs(), seed=seed)
-            classes = drawer.render([plan], drawer.tensor(plan.ws), None, labels=True)[1][0].argmax(0).cpu().numpy()
+            ws = drawer.tensor(drawer.plan(Inputs(), seed=seed).ws)
+            with drawer.compute.autocast():
+                classes = drawer.model.generator(ws, labels=True)[1][0].argmax(0).cpu().numpy()
             row.append(images.square(Image.fromarray(colours[classes]), max(128, self.shape.size)))
         return [row]
 
