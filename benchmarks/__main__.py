@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks import material
 from benchmarks.contestant import Contestant
 from inkmill.engine.config import Precision
-from inkmill.launch import LEAN_HEAP
+from inkmill.heap import LEAN_HEAP
 
 
 @dataclass(frozen=True)

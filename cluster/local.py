@@ -41,6 +41,7 @@ def isolate() -> dict[str, str]:
         "RAY_enable_metrics_collection": "0",
         "RAY_task_events_report_interval_ms": "0",
         "RAY_raylet_report_resources_period_milliseconds": "1000",
+        "REPORTER_UPDATE_INTERVAL_MS": "60000",
         "GLOO_SOCKET_IFNAME": "lo",
         "NCCL_SOCKET_IFNAME": "lo",
     }
@@ -52,8 +53,13 @@ def isolate() -> dict[str, str]:
 def start(least_cpus: int, echo_workers: bool) -> int:
     """Returns how many cores this machine really has. Ray is told of `least_cpus` if it has fewer."""
     import ray
+    from ray._private.node import Node
     from ray._private.utils import get_num_cpus
 
+    # Each is a process that takes a second to start, and `ray.init` has no switch for it. The API server is started
+    # even without a dashboard. A Ray that has renamed one simply starts it.
+    for idle in ("start_monitor", "start_api_server", *["start_log_monitor"] * (not echo_workers)):
+        setattr(Node, idle, lambda *_, **__: None)
     cores = min(int(get_num_cpus()), os.process_cpu_count() or 1)  # Within a container's quota and our affinity.
     ray.init(
         address="local",

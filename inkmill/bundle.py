@@ -10,15 +10,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from inkmill import storage, tensors
+from inkmill import state_dicts, storage
 from inkmill.errors import InkmillError
-from inkmill.labels.colour_maps import Space
 from inkmill.located import WEIGHTS
 from inkmill.networks import illustrators, sketchers
 from inkmill.networks.characters import CharacterArchitecture, CharacterModel
 from inkmill.networks.illustrators import IllustratorModel, MissGanArchitecture, QuickArchitecture
 from inkmill.networks.sketchers import Sketcher, SketcherArchitecture
 from inkmill.places import Place
+from inkmill.recipes.configs import Space
 from inkmill.version import __version__
 
 FORMAT = 1
@@ -73,18 +73,18 @@ def write(
     **details: Sequence[str],
 ) -> Manifest:
     """`details` are the manifest's `styles`, or its `palette` and `space`."""
-    weights = tensors.storable(model.state_dict())
+    weights = state_dicts.storable(model.state_dict())
     if broken := [name for name, tensor in weights.items() if not tensor.isfinite().all()]:
         raise InkmillError(f"the tensor {broken[0]} is not finite, so the model cannot draw; use an earlier checkpoint")
     manifest = Manifest.model_validate(
         {"format": FORMAT, "kind": _kind(model), "architecture": model.architecture, "preprocessing": {}, **details}
-        | {"weights_digest": tensors.digest(weights), "critic_digest": critic and tensors.digest(critic)}
+        | {"weights_digest": state_dicts.digest(weights), "critic_digest": critic and state_dicts.digest(critic)}
         | {"provenance": provenance | {"inkmill": __version__, "torch": str(torch.__version__)}}
     )
     with storage.whole_folder(folder) as partial:
         (partial / WEIGHTS).write_bytes(save(weights))
         if critic:
-            (partial / CRITIC).write_bytes(save(tensors.storable(critic)))
+            (partial / CRITIC).write_bytes(save(state_dicts.storable(critic)))
         storage.write_json(partial / storage.MANIFEST, manifest)
     return manifest
 
@@ -96,16 +96,16 @@ def read_manifest(folder: Path) -> Manifest:
 def read[M: Model](folder: Path, wanted: type[M]) -> tuple[Manifest, M]:
     """The model on the CPU, if it is of the `wanted` class. A missing, extra or altered tensor is refused."""
     manifest = read_manifest(folder)
-    with tensors.Unfilled():
+    with state_dicts.Unfilled():
         model = _build(manifest)
     if _kind(model) != manifest.kind:
         raise _damaged(folder, "its kind and its architecture disagree")
     if not isinstance(model, wanted):
         raise InkmillError(f"this model is {_USES[manifest.kind]}; give {_USES[_KINDS[wanted]].split(',')[0]}", "model")
     weights = _load(folder, WEIGHTS)
-    if misfit := tensors.misfit(weights, model.state_dict()):
+    if misfit := state_dicts.misfit(weights, model.state_dict()):
         raise _damaged(folder, misfit)
-    if tensors.digest(weights) != manifest.weights_digest:
+    if state_dicts.digest(weights) != manifest.weights_digest:
         raise _damaged(folder, "its weights do not match their hash")
     # Copies, since the tensors are mapped from a file that may change while the model is in use.
     model.load_state_dict({name: tensor.clone() for name, tensor in weights.items()}, assign=True)
@@ -119,7 +119,7 @@ def read_critic(folder: Path) -> dict[str, Tensor] | None:
     if not (digest and (folder / CRITIC).exists()):
         return None
     critic = {name: tensor.clone() for name, tensor in _load(folder, CRITIC).items()}
-    if tensors.digest(critic) != digest:
+    if state_dicts.digest(critic) != digest:
         raise _damaged(folder, "its critic does not match its hash")
     return critic
 

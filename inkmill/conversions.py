@@ -17,6 +17,7 @@ from inkmill import bulk, images, storage, transfer
 from inkmill.errors import InkmillError
 from inkmill.events import Watcher
 from inkmill.places import Place
+from inkmill.recipes.configs import Space
 from inkmill.version import __version__
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 _CHUNK = 32
 _NOTE = b"inKM"  # A private chunk, which by its letters' case an editor drops when it changes the picture.
 
-type Space = Literal["rgb", "hsv", "oklab"]
 type Item = tuple[int, Place, str]  # Its number, the picture, and the result's name.
 type Outcome = tuple[int, str | None]  # The number, and why the picture gave nothing.
 

@@ -1,4 +1,4 @@
-"""Tuning the allocator and the collector in a process of our own. None of it is for a user's process."""
+"""Tuning the allocator, the collector and the exit of a process of our own. None of it is for a user's process."""
 
 import atexit
 import ctypes
@@ -12,6 +12,9 @@ from contextlib import suppress
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+# glibc keeps the scraps beside aligned blocks in caches, where they stop freed tensors from merging, and refining takes
+# 200 MB more. It reads this only as a process starts. Small operations get slower, so training goes without.
+LEAN_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
 
 
 def dedicate_process() -> None:
@@ -40,3 +43,8 @@ def leave_promptly(status: Callable[[], int]) -> None:
 def give_back() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)
+
+
+def restart_with_lean_heap() -> None:
+    if not LEAN_HEAP.keys() & os.environ.keys():
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, **LEAN_HEAP})

@@ -5,19 +5,16 @@ to stop, which also happens if we are killed outright.
 """
 
 import ctypes
-import errno
 import json
 import math
 import os
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -28,6 +25,7 @@ import psutil
 
 from inkmill.errors import InkmillError
 from inkmill.events import Event
+from inkmill.interrupts import on_signals
 
 _PACKAGE = Path(__file__).parent
 # In a wheel the application's folders are data inside the package; in a checkout they stand beside it.
@@ -38,10 +36,6 @@ REMOTE_VARIABLE = "INKMILL_USES_URIS"
 _FINISH_SECONDS = 30
 _LAST_LINES = 40
 _PR_SET_CHILD_SUBREAPER = 36
-_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# glibc keeps the scraps beside aligned blocks in caches, where they stop freed tensors from merging, and refining takes
-# 200 MB more. It reads this only as a process starts. Small operations get slower, so training goes without.
-LEAN_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
 
 
 class Child:
@@ -104,11 +98,6 @@ class Child:
 def in_job() -> bool:
     """Whether Ray Jobs started this command. Its children then join that cluster, and start none."""
     return JOB_VARIABLE in os.environ
-
-
-def restart_with_lean_heap() -> None:
-    if not LEAN_HEAP.keys() & os.environ.keys():
-        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, **LEAN_HEAP})
 
 
 def stage(folder: Path) -> Path:
@@ -178,30 +167,3 @@ def _remains_in(process: psutil.Process, session: int) -> bool:
         return os.getsid(process.pid) == session and (process.status() != "zombie" or process.ppid() == os.getpid())
     except OSError, psutil.Error:
         return False
-
-
-@contextmanager
-def on_signals(act: Callable[[int], object]) -> Iterator[None]:
-    """Handle SIGINT, SIGTERM and, unless under `nohup`, SIGHUP."""
-    wanted = [number for number in _SIGNALS if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN]
-    former = {number: signal.signal(number, lambda number, _: act(number)) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in former.items():
-            signal.signal(number, handler)
-
-
-def listening(host: str, port: int) -> socket.socket:
-    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-
-
-def free_port(port: int = 0, host: str = "127.0.0.1") -> int:
-    """The port if nothing listens on it; for 0, any such port."""
-    try:
-        with listening(host, port) as probe:
-            return int(probe.getsockname()[1])
-    except OSError as error:
-        reason = os.strerror(error.errno) if error.errno else error
-        option = "--host" if error.errno == errno.EADDRNOTAVAIL else "--port"
-        raise InkmillError(f"cannot listen on {host}, port {port} ({reason}); choose another {option}") from None

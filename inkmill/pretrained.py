@@ -45,10 +45,14 @@ def _existing(title: str, default: str, variable: str) -> Path:
     return file
 
 
-def for_training(config: RecipeConfig | None, *, for_cluster: bool) -> dict[str, str]:
-    """Without a config, whatever any may need: a sweep's trials differ."""
-    vgg, efficientnet = (config.needs_vgg, config.needs_efficientnet) if config else (True, True)
+def for_training(config: RecipeConfig, *, for_cluster: bool) -> dict[str, str]:
+    vgg, efficientnet = config.needs_vgg, config.needs_efficientnet
     return variables(vgg=vgg, inception=True, efficientnet=efficientnet, for_cluster=for_cluster)
+
+
+def for_sweeping(*, for_cluster: bool) -> dict[str, str]:
+    """Whatever any trial may need."""
+    return variables(vgg=True, inception=True, efficientnet=True, for_cluster=for_cluster)
 
 
 def variables(*, vgg: bool, inception: bool, efficientnet: bool = False, for_cluster: bool) -> dict[str, str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from inkmill import launch, pretrained, protocol, storage
+from inkmill import launch, ports, pretrained, protocol, storage
 from inkmill.capacity import Capacity
 from inkmill.errors import InkmillError
 from inkmill.locate import locate, parse
@@ -83,7 +83,7 @@ def weights_for(offers: Sequence[Offer], *, for_cluster: bool) -> dict[str, str]
 @contextmanager
 def _reserved(host: str, port: int) -> Iterator[int]:
     """On a cluster, an application can outlive a job that was killed. The next job on its port removes it."""
-    port = port or launch.free_port(0, host)
+    port = port or ports.free_port(0, host)
     with ExitStack() as stack:
         try:
             stack.enter_context(locked(storage.home() / "logs" / f"serve-{port}.lock", wait=False))
@@ -98,7 +98,7 @@ def serving(models: Sequence[str], host: str, port: int, capacity: Capacity | No
     keyed, capacity = bool(protocol.api_key()), capacity or Capacity()
     host = _address(host, keyed)
     with ExitStack() as stack:
-        port = stack.enter_context(_reserved(host, port)) if launch.in_job() else launch.free_port(port, host)
+        port = stack.enter_context(_reserved(host, port)) if launch.in_job() else ports.free_port(port, host)
         order = Order(offers=offers_of(models), host=host, port=port, keyed=keyed, capacity=capacity)
         log = None if launch.in_job() else storage.home() / "logs" / f"serve-{port}.log"
         weights = weights_for(order.offers, for_cluster=launch.in_job())

@@ -123,7 +123,7 @@ def write(path: Place, content: bytes = b"") -> None:
         partial.write_bytes(content)
 
 
-def sweep(folder: Place) -> None:
+def clear_partials(folder: Place) -> None:
     """Remove what a killed writer left. The caller must be the folder's only writer."""
     if isinstance(folder, Path):
         for path in sorted(folder.rglob(f"{PARTIAL}*"), reverse=True):

@@ -8,7 +8,7 @@ from ray import serve
 from ray.serve.deployment import Application
 
 from inkmill.hardware import Hardware
-from inkmill.launch import LEAN_HEAP
+from inkmill.heap import LEAN_HEAP
 from inkmill.server import Order
 from serving.crew import parts_for
 from serving.ingress import Ingress

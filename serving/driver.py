@@ -14,7 +14,7 @@ from ray.serve.handle import DeploymentHandle
 from ray.serve.schema import ApplicationStatus
 
 from cluster.entry import Driver
-from inkmill import launch, storage
+from inkmill import ports, storage
 from inkmill.errors import InkmillError
 from inkmill.located import WEIGHTS
 from inkmill.server import Offer, Order
@@ -50,7 +50,7 @@ async def _named(order: Order, clustered: bool) -> AsyncIterator[str]:
     name = f"inkmill-{order.port}"
     try:
         serve.delete(name)
-        launch.free_port(order.port, order.host)
+        ports.free_port(order.port, order.host)
         yield name
     finally:
         serve.delete(name)

@@ -9,7 +9,7 @@ import asyncio
 import uvicorn
 from starlette.types import ASGIApp
 
-from inkmill import launch
+from inkmill import ports
 
 _KEEP_ALIVE_SECONDS = 90  # Longer than a load balancer's usual 60, so that it is never we who hang up on a request.
 _BACKLOG = 2048
@@ -28,7 +28,7 @@ class Listener:
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         )
         self._server = uvicorn.Server(config)
-        self._serving = asyncio.create_task(self._server.serve([launch.listening(host, port)]))
+        self._serving = asyncio.create_task(self._server.serve([ports.listening(host, port)]))
 
     async def close(self) -> None:
         """It ends once every caller has its reply."""

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import inkmill
-from inkmill import InkmillError, bundle, images, tensors
+from inkmill import InkmillError, bundle, images, state_dicts
 from inkmill.datasets.prepare import prepare
 from inkmill.engine import chain, checkpoint, stages
 from inkmill.engine.folder import RunFolder
@@ -55,15 +55,15 @@ def test_the_label_critic_sends_no_gradient_through_the_image(make_stages):
 @pytest.mark.parametrize("name", ["sketch", "colors", "flats"])
 def test_later_phases_leave_the_generator_unchanged(name, character_runs):
     first, last = (model_of(character_runs[name], stage) for stage in ("generator", None))
-    assert tensors.digest(first.generator.state_dict()) == tensors.digest(last.generator.state_dict())
+    assert state_dicts.digest(first.generator.state_dict()) == state_dicts.digest(last.generator.state_dict())
     assert set(last.encoders) == {"image"} | ({"sketch", "colors"} if name == "flats" else {name})
 
 
 def test_phase_2_trains_every_encoder_with_the_papers_terms(make_stages, character_runs):
     recipe = make_stages(*TINY_PAPER)[1]("encoders", character_runs["sketch"].of_stage("generator").last)
-    before = [tensors.digest(net.state_dict()) for net in (recipe.generator, *recipe.networks.values())]
+    before = [state_dicts.digest(net.state_dict()) for net in (recipe.generator, *recipe.networks.values())]
     figures = Trainer(recipe, Team()).step()
-    later = [tensors.digest(net.state_dict()) for net in (recipe.generator, *recipe.networks.values())]
+    later = [state_dicts.digest(net.state_dict()) for net in (recipe.generator, *recipe.networks.values())]
     assert [a == b for a, b in zip(before, later, strict=True)] == [True, False, False]
     terms = ("cross_entropy", "dice", "lpips", "mse", "gradient")
     assert figures.keys() == {f"{name}/{term}" for name in ("image", "sketch") for term in terms}
@@ -90,7 +90,7 @@ def test_a_run_resumed_in_every_stage_is_bit_for_bit_the_unbroken_one(settings, 
     assert {event["stage"] for event in events(broken, "start") if event["step"]} == set(keys.stages)
     for stage in keys.stages:
         ours, theirs = (checkpoint.newest_whole(folder.of_stage(stage)).state for folder in (broken, whole))
-        assert tensors.digest(ours) == tensors.digest(theirs)
+        assert state_dicts.digest(ours) == state_dicts.digest(theirs)
     assert stages.endings(broken)[-1]["total"]["step"] == 6 * len(keys.stages)
 
 
@@ -99,7 +99,7 @@ def test_a_larger_budget_trains_every_stage_on_upon_the_new_generator(make_stage
     chain.run(*make_stages(*TINY_PAPER, "steps=7"), folder)
     assert [event["step"] for event in events(folder, "start")] == [0, 0, 5, 5]
     new, last, old = (
-        tensors.digest(model.generator.state_dict())
+        state_dicts.digest(model.generator.state_dict())
         for model in (model_of(folder, "generator"), model_of(folder), model_of(character_runs["sketch"]))
     )
     assert new == last != old
@@ -118,7 +118,7 @@ def test_init_hands_the_default_on_and_takes_the_new_casts_colours(make_stages, 
     source = character_bundles["flats"]
     theirs = inkmill.load(source, device="cpu").model.generator
     recipe = make_stages("smoke", "seed=1", init=source, data=datasets[0])[1]("generator")
-    assert tensors.digest(recipe.model.convs.state_dict()) == tensors.digest(theirs.convs.state_dict())
+    assert state_dicts.digest(recipe.model.convs.state_dict()) == state_dicts.digest(theirs.convs.state_dict())
     assert torch.equal(recipe.critics[1][0].weight, bundle.read_critic(source)["1.0.weight"])
     assert not torch.allclose(recipe.model.palette_mean, theirs.palette_mean, atol=0.1)
 
@@ -137,7 +137,7 @@ def test_init_hands_over_generator_critic_and_encoders_even_if_alpha_goes(make_s
     assert torch.equal(first.model.to_image[0].weight, theirs.generator.to_image[0].weight[:3])
     assert torch.equal(first.objective.image_critic.logit.weight, bundle.read_critic(source)["logit.weight"])
     encoders = make_stages(*TINY_PAPER, "seed=1", init=source)[1]("encoders", source).model
-    assert tensors.digest(encoders.state_dict()) == tensors.digest(theirs.encoders.state_dict())
+    assert state_dicts.digest(encoders.state_dict()) == state_dicts.digest(theirs.encoders.state_dict())
 
 
 @pytest.mark.parametrize("count", [1, 3])

@@ -43,7 +43,7 @@ def test_all_that_is_missing_is_named(facts, root, tracking, words):
 
 
 def test_an_address_that_is_no_dashboard_gets_one_line(folders):
-    from inkmill.launch import free_port
+    from inkmill.ports import free_port
 
     assert "no Ray dashboard answers" in refusal("jobs", "--address", f"127.0.0.1:{free_port()}")
     assert "such as http://127.0.0.1:8265" in refusal("jobs", "--address", "ray://127.0.0.1:10001")

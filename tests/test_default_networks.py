@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from skimage.segmentation import find_boundaries
 from torch import nn
 
-from inkmill import tensors
+from inkmill import state_dicts, tensors
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
 from inkmill.engine.optimisers import Adam, Muon, orthogonalised
@@ -114,11 +114,11 @@ def test_two_eyes_match_although_the_draft_differs_under_them():
 
 def test_muon_forgets_a_step_that_is_not_finite():
     network = nn.Sequential(nn.Conv2d(8, 16, 3), nn.Conv2d(16, 2, 3))
-    optimizer, before = Muon(network, 0.01, (0.5, 0.99)), tensors.digest(network.state_dict())
+    optimizer, before = Muon(network, 0.01, (0.5, 0.99)), state_dicts.digest(network.state_dict())
     for own in network.parameters():
         own.grad = torch.full_like(own, torch.nan).index_fill(0, torch.tensor(0), 1)
     optimizer.step(skip=torch.ones(()))
-    assert tensors.digest(network.state_dict()) == before
+    assert state_dicts.digest(network.state_dict()) == before
     assert not any(slot.any() for slot in optimizer.state().values())
 
 

@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import inkmill
-from inkmill import tensors
+from inkmill import state_dicts
 from inkmill.engine.replay import Replay
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
@@ -76,7 +76,7 @@ def assert_replays_as_it_runs(build, graphs, steps):
     for number in steps:
         plain.steps = replayed.steps = number
         assert replayed.step(number / 50) == plain.step(number / 50)
-    assert tensors.digest(replayed.state()) == tensors.digest(plain.state())
+    assert state_dicts.digest(replayed.state()) == state_dicts.digest(plain.state())
     assert max(graph.replays for graph in graphs) > 1
     return plain.recipe
 

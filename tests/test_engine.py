@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from inkmill import storage, tensors
+from inkmill import state_dicts, storage
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
@@ -39,7 +39,7 @@ def test_a_resumed_run_is_bit_for_bit_the_unbroken_one(settings, make_recipe, tm
     resumed = Loop(make_recipe(*settings), folder)
     resumed.run()
     assert [event["step"] for event in events(folder, "start")] == [0, 2]
-    assert tensors.digest(resumed.trainer.state()) == tensors.digest(whole.trainer.state())
+    assert state_dicts.digest(resumed.trainer.state()) == state_dicts.digest(whole.trainer.state())
 
 
 def test_a_resume_with_other_settings_is_refused(tmp_path):
@@ -77,7 +77,7 @@ def test_a_damaged_newest_checkpoint_gives_way_to_the_one_before(harm, tmp_path)
     newest.write_bytes(harm(newest.read_bytes()))
     (again := Loop(Toy(steps=9), folder)).run()
     assert [(start["step"], start["damaged"]) for start in events(folder, "start")] == [(0, []), (5, [str(newest)])]
-    assert tensors.digest(again.trainer.state()) == tensors.digest(whole.trainer.state())
+    assert state_dicts.digest(again.trainer.state()) == state_dicts.digest(whole.trainer.state())
     assert folder.checkpoints() == [folder.checkpoint(9), folder.checkpoint(5)]
     for file in folder.checkpoints():
         file.write_bytes(harm(file.read_bytes()))
@@ -96,9 +96,13 @@ def test_a_failed_write_leaves_the_former_file(tmp_path):
 def test_a_phase_changes_only_what_it_trains_and_the_average_follows():
     toy = Toy()
     toy.phases = toy.phases[2:]
-    trainer, critic, before = Trainer(toy, Team()), tensors.digest(toy.critic.state_dict()), toy.model.weight.clone()
+    trainer, critic, before = (
+        Trainer(toy, Team()),
+        state_dicts.digest(toy.critic.state_dict()),
+        toy.model.weight.clone(),
+    )
     trainer.step()
-    assert tensors.digest(toy.critic.state_dict()) == critic and not torch.equal(toy.model.weight, before)
+    assert state_dicts.digest(toy.critic.state_dict()) == critic and not torch.equal(toy.model.weight, before)
     torch.testing.assert_close(trainer.average.weight, 0.75 * before + 0.25 * toy.model.weight)
 
 

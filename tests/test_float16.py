@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from inkmill import tensors
+from inkmill import state_dicts
 from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
@@ -25,9 +25,9 @@ def test_a_gradient_too_small_for_float16_survives():
 
 def test_an_overflow_skips_the_update_and_lowers_the_scale_without_ending_the_run():
     trainer = toy(weight=2000, patience_steps=1)
-    before = tensors.digest(trainer.networks.state_dict())
+    before = state_dicts.digest(trainer.networks.state_dict())
     assert "critic/fake" not in trainer.step()
-    assert tensors.digest(trainer.networks.state_dict()) == before
+    assert state_dicts.digest(trainer.networks.state_dict()) == before
     last = [trainer.step() for _ in range(12)][-1]
     assert 1 < last["critic/loss_scale"] < 2**12 and "model/fooling" in last
 

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import inkmill
-from inkmill import launch
+from inkmill import ports
 from tests.support import ROOT, doodle, picture, wait_for, write_creatures, write_pictures
 
 README = (ROOT / "README.md").read_text()
@@ -49,7 +49,7 @@ def wheel_bin(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_the_readmes_commands_work(wheel_bin, tmp_path, home):
-    cwd, port = tmp_path / "studio", str(launch.free_port())
+    cwd, port = tmp_path / "studio", str(ports.free_port())
     write_pictures(cwd / "photos", 50)
     write_pictures(cwd / "art" / "beatrix-potter", 50, first_seed=50)
     write_creatures(cwd / "cast", 4)

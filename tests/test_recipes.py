@@ -7,7 +7,7 @@ from torchvision.models import efficientnet_b0, vgg16
 from torchvision.transforms import Normalize
 
 import inkmill
-from inkmill import config, recipes, tensors
+from inkmill import config, recipes, state_dicts, tensors
 from inkmill.datasets.prepare import prepare
 from inkmill.engine.device import Compute
 from inkmill.engine.folder import RunFolder
@@ -145,7 +145,7 @@ def test_init_hands_the_generator_on_to_a_new_artist(smoke_bundle, datasets, vgg
     )
     materials = recipes.Materials((datasets[0].folder, art.folder), vgg, smoke_bundle)
     model, before = recipes.build(keys, materials, Compute.choose("cpu")).model, inkmill.load(smoke_bundle).model
-    assert tensors.digest(model.generator.state_dict()) == tensors.digest(before.generator.state_dict())
+    assert state_dicts.digest(model.generator.state_dict()) == state_dicts.digest(before.generator.state_dict())
     assert torch.equal(model.space.projection, before.space.projection) and len(model.named_styles) == 1
     with pytest.raises(InkmillError, match="give a character model"):
         init.shape_keys(smoke_bundle, "characters")

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import inkmill
-from inkmill import InkmillError, launch, locks, storage, tensors, transfer
+from inkmill import InkmillError, locks, ports, state_dicts, storage, transfer
 from inkmill.datasets.prepare import prepare
 from inkmill.engine.folder import RunFolder
 from inkmill.engine.loop import Loop
@@ -26,7 +26,7 @@ from tests.test_engine import after, events
 
 @pytest.fixture(scope="module")
 def bucket():
-    port = launch.free_port()
+    port = ports.free_port()
     command = [BIN / "moto_server", "--port", str(port)]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server, pytest.MonkeyPatch.context() as patch:
         try:
@@ -169,7 +169,7 @@ def test_pictures_at_a_uri_give_the_same_data_set_and_the_same_model(s3, folders
     Loop(make_recipe("smoke", "steps=6", data=remote), folder).run(after(3))
     (there := Loop(make_recipe("smoke", "steps=6", data=remote), folder)).run()
     assert [start["step"] for start in events(folder, "start")] == [0, 3]
-    assert tensors.digest(there.trainer.state()) == tensors.digest(here.trainer.state())
+    assert state_dicts.digest(there.trainer.state()) == state_dicts.digest(here.trainer.state())
 
     drawn = report("illustrate", folder.last, s3 / "art" / "bold" / "0.png", "--out", s3 / "drawn")["written"]
     wanted = inkmill.load(tmp_path / "run" / "last").illustrate(folders[1] / "bold" / "0.png")

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import inkmill
-from inkmill import InkmillError, launch, tensors
+from inkmill import InkmillError, ports, state_dicts
 from inkmill.engine import checkpoint
 from inkmill.engine.folder import RunFolder
 from inkmill.locate import locate
@@ -51,7 +51,7 @@ def train(folders):
 @pytest.fixture(scope="module")
 def unbroken(train):
     """It trains while MLflow hangs, and is recorded afterwards."""
-    with launch.listening("127.0.0.1", 0) as deaf:
+    with ports.listening("127.0.0.1", 0) as deaf:
         hung = {"MLFLOW_TRACKING_URI": f"http://127.0.0.1:{deaf.getsockname()[1]}", "MLFLOW_HTTP_REQUEST_TIMEOUT": "1"}
         done = run(*train("été 1", "--steps", STEPS), env=os.environ | hung)
     assert done.returncode == 1 and "the record will catch up" in done.stderr
@@ -64,7 +64,7 @@ def has_stepped(home, name, run=1):
 
 
 def state_digest(outcome):
-    return tensors.digest(checkpoint.newest_whole(RunFolder(Path(outcome["folder"]))).state)
+    return state_dicts.digest(checkpoint.newest_whole(RunFolder(Path(outcome["folder"]))).state)
 
 
 def test_a_run_is_tracked_registered_and_leaves_no_process(unbroken):

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from inkmill import config, recipes, tensors
+from inkmill import config, recipes, state_dicts
 from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
@@ -46,7 +46,7 @@ def worker(rank, folder, data, vgg):
     for _ in range(10):
         trainer.step()
     found = {preset: gradients(preset, data, vgg, Team.current()) for preset in SETTINGS}
-    toy = {"digest": tensors.digest(trainer.state()), "skipped": trainer.skipped}
+    toy = {"digest": state_dicts.digest(trainer.state()), "skipped": trainer.skipped}
     torch.save(toy | (found if rank == 0 else {}), folder / f"{rank}.pt")
     dist.destroy_process_group()
 

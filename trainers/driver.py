@@ -12,11 +12,12 @@ from uuid import uuid4
 
 from ray.train import BackendConfig, TrainingFailedError
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+from ray.train.v2._internal.execution.scaling_policy import FixedScalingPolicy
 from ray.train.v2.api.config import FailureConfig, RunConfig, ScalingConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 from cluster.room import await_room, on_more_room
-from inkmill import storage
+from inkmill import heap, storage
 from inkmill.engine import stages
 from inkmill.engine.folder import RunFolder
 from inkmill.errors import InkmillError, explained
@@ -29,7 +30,21 @@ FUTILE_ATTEMPTS = 3  # In a row, that end before a new checkpoint.
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
+class _Placed(FixedScalingPolicy):
+    """Room has been found already. To ask again would start one more process, and wait two seconds for it."""
+
+    def after_controller_start(self, train_run_context: Any) -> None:
+        pass
+
+    def _maybe_send_resource_request(self) -> None:
+        pass
+
+
 class _Trainer(DataParallelTrainer):
+    def _initialize_and_run_controller(self, **given: Any) -> Any:
+        policy = _Placed(given["scaling_policy"].scaling_config)
+        return super()._initialize_and_run_controller(**given | {"scaling_policy": policy})
+
     def _create_default_callbacks(self) -> list[Any]:
         """Each of these two is one more process. The cleaner outlives us where it finds no dashboard."""
         every, spared = super()._create_default_callbacks(), ("PlacementGroupCleanerCallback", "DatasetsCallback")
@@ -37,6 +52,7 @@ class _Trainer(DataParallelTrainer):
 
 
 def _work(assignment: dict[str, Any]) -> None:
+    heap.collect_seldom()
     from trainers.worker import train  # Only workers load PyTorch.
 
     train(RunFolder(place(assignment["folder"])), assignment["device"], assignment["threads"])

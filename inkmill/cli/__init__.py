@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from inkmill import heap, launch
+from inkmill import heap, interrupts
 from inkmill.cli import convert, data, demo, draw, evaluate, jobs, models, serve, sweep, train
 from inkmill.cli.output import complain
 from inkmill.errors import InkmillError, explained
@@ -42,12 +42,12 @@ def _interrupt(_: int) -> NoReturn:
 
 def main() -> None:
     if sys.argv[1:2] == ["generate"] and any(word.startswith("--steps") for word in sys.argv):
-        launch.restart_with_lean_heap()
+        heap.restart_with_lean_heap()
     status = 1
     heap.collect_seldom()
     heap.leave_promptly(lambda: status or 0)
     try:
-        with launch.on_signals(_interrupt):
+        with interrupts.on_signals(_interrupt):
             status = app(sys.argv[1:] or ["--help"], prog_name="inkmill", standalone_mode=False)
     except (InkmillError, OSError) as error:
         status = complain(explained(error))

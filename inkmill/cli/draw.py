@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from inkmill import launch
+from inkmill import interrupts
 from inkmill.cli import files
 from inkmill.cli.convert import cluster_for, convert
 from inkmill.cli.output import AsJson, result
@@ -111,7 +111,7 @@ def generate(
         code, inputs = latents.from_file(latent) if latent else None, characters.read(**given)
         if steps and (objective == "reconstruction" or (image and not objective)):
             characters.lpips  # noqa: B018  Any download happens while Ctrl-C still ends it.
-        with launch.on_signals(signals.append):
+        with interrupts.on_signals(signals.append):
             for own, target in zip(seeds, targets, strict=True):
                 if signals or (not steps and should_stop()):
                     break

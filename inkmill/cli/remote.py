@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from inkmill import launch
+from inkmill import interrupts
 from inkmill.cli.output import FOLLOWED_VARIABLE, RESULT_MARK, complain, note, result
 from inkmill.errors import InkmillError
 
@@ -49,7 +49,7 @@ def dispatch(
 ) -> None:
     """Submit, follow, and exit as the job did. SIGINT and SIGTERM stop it; a lost terminal leaves it running."""
     signals: list[int] = []
-    with launch.on_signals(signals.append):
+    with interrupts.on_signals(signals.append):
         job = cluster.submit(title, words, {**variables, FOLLOWED_VARIABLE: "1"})
         again = f"inkmill jobs logs {job} --address {cluster.jobs.shown}"
         if detach and not signals:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from inkmill import launch
+from inkmill import launch, ports
 from inkmill.cli import remote
 from inkmill.cli.output import note, result
 from inkmill.cli.remote import Address, Detach, Storage
@@ -62,7 +62,7 @@ def ui(port: Port = 5000) -> None:
     """Show runs, curves, samples and models in MLflow's pages, until Ctrl-C."""
     from inkmill import storage
 
-    port = launch.free_port(port)
+    port = ports.free_port(port)
     from inkmill.tracking import Tracking
 
     tracking = Tracking()

@@ -66,6 +66,12 @@ class Dataset:
     def __getitem__(self, index: int) -> Image.Image:
         return self._pixels[index]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Dataset) and (self.folder, self.manifest) == (other.folder, other.manifest)
+
+    def __hash__(self) -> int:
+        return hash(self.folder)
+
     def shared(self) -> Place:
         """Where a cluster's nodes can read it. The same pictures under the same names are uploaded only once."""
         identity = transfer.key(self.manifest.digest, self.manifest.size, self.names)

@@ -90,7 +90,7 @@ def origin(source: Place) -> str:
 def _write(source: Place, entries: list[sources.Entry], target: Place, size: int, watch: Watcher) -> None:
     """Only the manifest makes new parts count, so an earlier data set stays whole until then."""
     work, chunks = Ingest(target, size), list(batched(entries, pixels.PICTURES_PER_PART, strict=False))
-    storage.sweep(target)
+    storage.clear_partials(target)
     finished = {file.name for file in target.glob("rows-*")}
     left = [chunk for chunk in chunks if work.file(chunk, "rows").name not in finished]
     done = len(entries) - sum(map(len, left))

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from inkmill import storage, tensors, transfer
+from inkmill import state_dicts, storage, transfer
 from inkmill.engine.folder import RunFolder
 from inkmill.errors import InkmillError
 from inkmill.places import Place
@@ -44,11 +44,11 @@ class Found:
 
 
 def _digest(state: dict[str, Tensor], ledger: str) -> str:
-    return transfer.key(tensors.digest(state), ledger)
+    return transfer.key(state_dicts.digest(state), ledger)
 
 
 def save(path: Place, state: dict[str, Tensor], ledger: Ledger) -> None:
-    state, text = tensors.storable(state), ledger.model_dump_json()
+    state, text = state_dicts.storable(state), ledger.model_dump_json()
     with storage.whole_file(path) as partial:
         try:
             save_file(state, partial, metadata={"ledger": text, "digest": _digest(state, text)})

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inkmill import images, storage, tensors
+from inkmill import images, state_dicts, storage
 from inkmill.engine import checkpoint
 from inkmill.engine.checkpoint import Ledger
 from inkmill.engine.config import require_same_run
@@ -78,7 +78,7 @@ class Loop:
                     self._save()
             for name, value in trainer.step(self._progress()).items():
                 self._pending[name].append(value)
-        digests = self.team.gather(tensors.digest(trainer.networks.state_dict()))
+        digests = self.team.gather(state_dicts.digest(trainer.networks.state_dict()))
         if self.team.leads:
             self._finish(digests)
         self.team.gather("")  # Nobody goes on before the bundles are written.

@@ -44,6 +44,11 @@ def cooled(progress: float) -> float:
     return min(1, max(0.05, 2 * (1 - progress)))
 
 
+def ramped(decay: float, step: int) -> float:
+    """An average that reaches back a tenth of the run so far, so that a short run is not mostly its random start."""
+    return min(decay, step / (step + 10))
+
+
 class Recipe[Batch, Model: nn.Module](ABC):
     """Networks, optimisers, data and phases. A recipe holds no state that changes, beyond its networks and
     optimisers: schedules are functions of progress, and a sample is a function of the seed, step and its index.

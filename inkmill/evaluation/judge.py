@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from inkmill import images, storage, tensors, transfer
+from inkmill import images, state_dicts, storage, tensors, transfer
 from inkmill.engine.device import Compute
 from inkmill.networks.inception import Inception
 from inkmill.pretrained import find_inception
@@ -63,7 +63,7 @@ class Judge:
         path = storage.home() / "features" / f"{sha.hexdigest()[:32]}.safetensors"
         if not path.exists():
             with storage.whole_file(path) as partial:
-                save_file(tensors.storable(self.see(pictures)._asdict()), partial)
+                save_file(state_dicts.storable(self.see(pictures)._asdict()), partial)
         return Features(**load_file(path))
 
 

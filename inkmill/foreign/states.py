@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from inkmill import tensors
+from inkmill import state_dicts
 
 type State = dict[str, Tensor]
 type Renames = list[tuple[str, str | Callable[[re.Match[str]], str]]]
@@ -27,7 +27,7 @@ def rename(state: State, renames: Renames) -> State:
 
 
 def fill[M: nn.Module](network: M, state: State, refuse: Callable[[str], Exception]) -> M:
-    if misfit := tensors.misfit(state, network.state_dict()):
+    if misfit := state_dicts.misfit(state, network.state_dict()):
         raise refuse(misfit)
     network.load_state_dict(state)
     return network

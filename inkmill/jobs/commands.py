@@ -34,7 +34,7 @@ def train(address: str, request: Request, preset: str | None, watch: Watcher) ->
         "name": request.name,
         "preset": preset,
         "init": transfer.shared(settled.init, name="init") if settled.init and not settled.resumed else None,
-        "workers": "-".join(map(str, dict.fromkeys(resources.workers))),
+        "workers": resources.workers_as_typed,
         "cpus": resources.cpus,
         "gpus": resources.gpus,
         "accelerator": resources.accelerator,
@@ -61,7 +61,7 @@ def sweep(address: str, name: str, plan: Plan, resume: bool, watch: Watcher) -> 
     file = storage.root() / "tasks" / f"{transfer.key(content)}.yaml"
     storage.write(file, yaml.safe_dump(content, sort_keys=False).encode())
     words = ["sweep", str(file), f"--name={name}", *["--resume"] * resume]
-    return cluster, words, pretrained.for_training(None, for_cluster=True)
+    return cluster, words, pretrained.for_sweeping(for_cluster=True)
 
 
 def serve(address: str, models: Sequence[str], options: Mapping[str, object], watch: Watcher) -> Command:

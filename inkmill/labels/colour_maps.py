@@ -1,12 +1,11 @@
 """Each pixel's nearest colour of a palette. Colours are N×3 arrays of 8-bit sRGB."""
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-type Space = Literal["rgb", "hsv", "oklab"]
+from inkmill.recipes.configs import Space
+
 type Colours = NDArray[np.uint8]
 
 _CHUNK = 2048  # Colours compared at once, so that their distances stay in the cache.

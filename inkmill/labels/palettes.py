@@ -14,8 +14,9 @@ from inkmill import images, storage, transfer
 from inkmill.datasets import sampler
 from inkmill.errors import InkmillError, blame, suggest
 from inkmill.labels import palette_file
-from inkmill.labels.colour_maps import Colours, Space, coordinates, squared_distances
+from inkmill.labels.colour_maps import Colours, coordinates, squared_distances
 from inkmill.places import Place
+from inkmill.recipes.configs import Space
 
 LISTS = {name: Path(__file__).parent / "lists" / f"{name}.csv" for name in ("crayola-64", "prismacolor")}
 FITTED_PICTURES = 500  # At most so many, evenly spread.

@@ -45,7 +45,7 @@ def choose(method: str, detail: int = lines.DETAIL) -> Method:
 def _from_weights(path: Path) -> Method:
     import torch
 
-    from inkmill import bundle, tensors
+    from inkmill import bundle, state_dicts, tensors
     from inkmill.engine.device import Compute
     from inkmill.foreign import sketchers, torch_file
     from inkmill.networks.sketchers import SIDE, Sketcher
@@ -64,4 +64,4 @@ def _from_weights(path: Path) -> Method:
         grey = Image.fromarray(np.round(255 * (1 - ink(picture))).astype(np.uint8))
         return grey.resize(picture.size, Image.Resampling.BICUBIC)
 
-    return Method(tensors.digest(network.state_dict()), lambda picture: lines.trace(ink(picture), 0.3, 0.5), render)
+    return Method(state_dicts.digest(network.state_dict()), lambda picture: lines.trace(ink(picture), 0.3, 0.5), render)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from inkmill.losses.augment import warped
-from inkmill.networks.efficientnet import Sight
+from inkmill.networks.efficientnet import TEXTURE_STAGES, Sight
 from inkmill.networks.lens import LEAST_SPREAD, Lens
 from inkmill.networks.style_space import moments
 
@@ -57,13 +57,12 @@ class Connoisseur:
         """Each tensor holds patches like those that will be trained on."""
         self.lens, self.contrast = lens, torch.cat([*by_artist]).std((2, 3)).mean().clamp(min=0.1)
         chance, side = np.random.default_rng(0), photos.shape[2]
-        # A glance softens a picture. Measured without one, the art would ask drawings to be harsher than itself.
-        groups = [
-            torch.cat(
-                [_moments(part, lens(Glance.by(chance, side, part.device)(part))) for part in group.split(_AT_ONCE)]
-            )
-            for group in (*by_artist, photos)
-        ]
+
+        def measured(part: Tensor) -> Tensor:
+            """A glance softens a picture. Without one, the art would ask drawings to be harsher than itself."""
+            return _moments(part, lens.network(Glance.by(chance, side, part.device)(part), TEXTURE_STAGES))
+
+        groups = [torch.cat([*map(measured, group.split(_AT_ONCE))]) for group in (*by_artist, photos)]
         within = torch.cat([own - own.mean(0) for own in groups])
         self._spread = within.square().mean(0).sqrt().maximum(LEAST_SPREAD * torch.cat(groups).std(0)) + 1e-3
         self.manners = torch.stack([own.mean(0) for own in groups]) / self._spread  # Each artist's, then the photos'.

@@ -6,8 +6,8 @@ from torch import Tensor, nn
 
 from inkmill.networks import flats, palette
 from inkmill.networks.characters import shrunk
+from inkmill.networks.components import principal
 from inkmill.networks.drafter import COLOURS, EXAMPLES, STRAYS, WITHIN, Drafter, DraftShape
-from inkmill.tensors import principal
 
 _SIDE = 16
 

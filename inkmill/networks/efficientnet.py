@@ -16,7 +16,7 @@ from inkmill.networks.vgg import IMAGENET
 
 STAGE_WIDTHS = (16, 24, 40, 80, 112, 192)  # At 1/2, 1/4, 1/8, 1/16, 1/16 and 1/32 of the size.
 _STAGES = ((1, 1), (2, 2), (2, 2), (3, 2), (3, 1), (4, 2))  # Blocks, and the first one's stride.
-_TEXTURE_STAGES = 3
+TEXTURE_STAGES = 3
 
 type State = dict[str, Tensor]
 
@@ -83,13 +83,13 @@ class EfficientNet(nn.Module):
             mend = pretrained.mend(pretrained.EFFICIENTNET, pretrained.EFFICIENTNET_VARIABLE)
             raise InkmillError(f"{file} does not hold EfficientNet-B0's weights; {mend}") from None
 
-    def forward(self, picture: Tensor) -> Sight:
+    def forward(self, picture: Tensor, stages: int | None = None) -> Sight:
         mean, deviation = constant(IMAGENET, picture)[..., None, None]
         x, sight = F.silu(self.stem(channels_last((picture - mean) / deviation))), Sight([], [])
-        for number, stage in enumerate(self.stages):
+        for number, stage in enumerate(self.stages[:stages]):
             for block in stage.children():
                 x, wide = block(x)
-                if number < _TEXTURE_STAGES:
+                if number < TEXTURE_STAGES:
                     sight.textures.append(wide)
             sight.stages.append(x)
         return sight

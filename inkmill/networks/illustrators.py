@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from inkmill.networks import filters, missgan, painter, palette, stargan
 from inkmill.networks.style_space import StyleSpace
 from inkmill.recipes.configs import FULL_WIDTH, MissGanGenerator, MissGanWidth
-from inkmill.tensors import frozen_stream
+from inkmill.streams import frozen_stream
 
 MOST_DEFAULT_DETAIL = 768  # Keeps the widest generator, with a 12-megapixel photo, well within 2 GB.
 _CRISPNESS = 10

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from inkmill.networks import palette
+from inkmill.networks.components import with_fixed_signs
 from inkmill.networks.vgg import Vgg
-from inkmill.tensors import with_fixed_signs
 
 LEVEL_WIDTHS = (3, 64, 128, 256)  # The pixels, then `Vgg.pyramid`.
 

@@ -9,9 +9,10 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 
 from inkmill.networks import resample
+from inkmill.networks.components import principal
 from inkmill.networks.equalised import Linear, ModulatedConv, Output
 from inkmill.networks.layers import channels_last
-from inkmill.tensors import frozen_stream, principal
+from inkmill.streams import frozen_stream
 
 _MAPPING_RATE = 0.01
 _SAMPLES = 4096

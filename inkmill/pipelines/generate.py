@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from torch import Tensor
 
-from inkmill import images, tensors
+from inkmill import images, streams, tensors
 from inkmill.errors import InkmillError, blame
 from inkmill.labels import palettes
 from inkmill.labels.colour_maps import ColourMapper
+from inkmill.networks import components
 from inkmill.networks.characters import CharacterModel, Underlay, sketch_plane
 from inkmill.networks.drafter import Drafter
 from inkmill.pipelines import latents, options
@@ -108,7 +109,7 @@ class Characters(Loaded[CharacterModel]):
         shape, finishes = generator.shape, self.model.finisher is not None
         if not finishes and len(both := names + ["latent"] * (latent is not None and not steps)) > 1:
             raise InkmillError(f"this model follows one input at a time; give {' or '.join(both)}", both[-1])
-        z = self.tensor(tensors.frozen_stream(seed).standard_normal((1, shape.latent)).astype(np.float32))
+        z = self.tensor(streams.frozen_stream(seed).standard_normal((1, shape.latent)).astype(np.float32))
         ws = generator.spread(generator.centre.lerp(generator.map(z), truncation))
         if latent is not None:
             ws = self.tensor(latents.checked(latent, shape.layers, shape.latent))
@@ -187,7 +188,7 @@ class Characters(Loaded[CharacterModel]):
     @cached_property
     def directions(self) -> Tensor:
         generator = self.model.generator
-        return tensors.with_fixed_signs(generator.directions()[: options.DIRECTIONS]).to(generator.centre)
+        return components.with_fixed_signs(generator.directions()[: options.DIRECTIONS]).to(generator.centre)
 
     @cached_property
     def mapper(self) -> ColourMapper:

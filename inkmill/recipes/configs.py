@@ -16,6 +16,7 @@ from inkmill.engine.config import EngineConfig, Settings
 
 type Kind = Literal["illustrator", "characters"]
 type Label = Literal["sketch", "colors"]
+type Space = Literal["rgb", "hsv", "oklab"]  # In which a pixel's nearest colour is found.
 type Share = Annotated[float, Field(ge=0, le=1)]
 type Decay = Annotated[float, Field(ge=0, lt=1)]
 type MissGanGenerator = Literal["missgan", "ganilla", "stargan2"]
@@ -123,7 +124,7 @@ def generator_widths(size: int, most: int, up_to: int) -> tuple[int, ...]:
 class _CharacterConfig(_RecipeConfig):
     size: Side = 256
     palette: str = "prismacolor:73"
-    space: Literal["rgb", "hsv", "oklab"] = "rgb"
+    space: Space = "rgb"
     sketch: str | None = None  # `default`, or the path of HED's or PhotoSketch's weights.
     width: Annotated[int, Field(ge=8, le=512)] = 512
     latent: Annotated[int, Field(ge=8, le=512)] = 512
@@ -195,7 +196,7 @@ class FlatsConfig(_CharacterConfig):
     size: Side = 128
     draft_size: Side = 64
     palette: str = "learned:64"
-    space: Literal["rgb", "hsv", "oklab"] = "oklab"
+    space: Space = "oklab"
     sketch: str | None = "default"
     width: Annotated[int, Field(ge=32, le=512, multiple_of=32)] = 128
     latent: Annotated[int, Field(ge=40, le=512)] = 64

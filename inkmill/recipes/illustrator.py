@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from inkmill import bundle, images, tensors
+from inkmill import bundle, images, state_dicts, tensors
 from inkmill.datasets.dataset import Dataset, joint_digest
 from inkmill.engine.device import Compute
 from inkmill.evaluation.illustrator import IllustratorExam
@@ -30,7 +30,7 @@ class IllustratorRecipe[Batch, Model: IllustratorModel](ExaminedRecipe[Batch, Mo
     def inherit(model: Model, init: Path, *parts: str) -> None:
         """These parts of another model of the same shapes."""
         state = bundle.read(init, IllustratorModel)[1].state_dict()
-        tensors.inherit(model, {name: own for name, own in state.items() if name.split(".")[0] in parts})
+        state_dicts.inherit(model, {name: own for name, own in state.items() if name.split(".")[0] in parts})
 
     def squares(self, dataset: Dataset, indices: list[int], side: int) -> Tensor:
         return tensors.from_pictures([images.square(dataset[index], side) for index in indices], self.compute.device)

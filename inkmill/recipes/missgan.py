@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from inkmill import tensors
+from inkmill import streams, tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
@@ -90,7 +90,7 @@ class MissGanRecipe(IllustratorRecipe[Batch, MissGanModel]):
 
         def noise(chance: np.random.Generator) -> Tensor:
             words = torch.empty(sum(self.model.generator.coins) // 8, dtype=torch.int64, device=device)
-            return words.random_(-(2**63), None, generator=tensors.stream_on(device, chance)).view(torch.uint8)
+            return words.random_(-(2**63), None, generator=streams.stream_on(device, chance)).view(torch.uint8)
 
         return Batch(
             source=pictures(sources),

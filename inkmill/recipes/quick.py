@@ -1,7 +1,5 @@
 """The default illustrator: small networks on small pictures, so that minutes on a CPU are enough."""
 
-from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,25 +8,24 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from inkmill import images, tensors
+from inkmill import tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.dataset import Dataset
 from inkmill.engine.device import Compute
 from inkmill.engine.optimisers import Adam, Muon
-from inkmill.engine.recipe import Phase, cooled
+from inkmill.engine.recipe import Phase, cooled, ramped
 from inkmill.losses.connoisseur import Connoisseur, Glance
 from inkmill.losses.quick import Batch, Objective
-from inkmill.networks import filters, palette
+from inkmill.networks import components, filters, palette
 from inkmill.networks.efficientnet import STAGE_WIDTHS
 from inkmill.networks.feature_critic import FeatureCritic
 from inkmill.networks.illustrators import QuickArchitecture, QuickModel
 from inkmill.networks.lens import Lens
-from inkmill.networks.style_space import StyleSpace
 from inkmill.pretrained import find_efficientnet
+from inkmill.recipes import descriptions
 from inkmill.recipes.configs import QuickConfig
 from inkmill.recipes.illustrator import IllustratorRecipe
 
-FITTED_PICTURES = 280  # The style space is fitted to about so many, shared equally among the artists.
 FITTED_PHOTOS = 64
 NAMED_SHARE = 0.7  # Of samples, which train an artist's mean code instead of one picture's.
 STYLE_NOISE = 0.1
@@ -45,20 +42,6 @@ class _Sample(NamedTuple):
     style: Tensor
 
 
-@lru_cache(maxsize=1)
-def _describer(folder: Path, digest: str, vgg: Path | None, compute: Compute) -> Callable[[int], Tensor]:
-    """From an index to that picture's description. No config key changes it, so a sweep's trials share them."""
-    art, space = Dataset(folder), compute.place(StyleSpace())
-    space.vgg.fill(vgg)
-
-    @lru_cache(maxsize=2**14)
-    def describe(index: int) -> Tensor:
-        square = images.square(art[index], StyleSpace.REFERENCE_SIZE)
-        return space.describe(tensors.from_pictures([square], compute.device))[0]
-
-    return describe
-
-
 class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
     config: QuickConfig
     rate = staticmethod(cooled)
@@ -73,7 +56,7 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         if init:
             self.inherit(model, init, "generator", "space", "pots")
         self.model, critic = compute.place(model), compute.place(FeatureCritic(len(art.styles), 3 * config.width // 2))
-        self._description = _describer(art.folder, art.manifest.digest, vgg, compute)
+        self._description = descriptions.of(art, vgg, compute)
         self._small_steps = 0 if init else config.small_steps
         connoisseur = self._fit(afresh=not init)
         self.networks = {"generator": model.generator, "critic": critic}
@@ -91,20 +74,18 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
     def _fit(self, *, afresh: bool) -> Connoisseur:
         """A generator that is handed on keeps the codes and the pots that it has learned to read."""
         model, config, device = self.model, self.config, self.compute.device
-        each, chance = max(4, FITTED_PICTURES // len(self.art.styles)), np.random.default_rng(0)
-        chosen = [sampler.spread(own, each) for own in self.art.training]
+        chosen, chance = self._description.chosen, np.random.default_rng(0)
         by_artist = [torch.stack([*map(self._description, own)]) for own in chosen]
-        palettes = [palette.of(self.squares(self.art, own, model.reference_size)) for own in chosen]
         photos = sampler.spread(self.training_photos, FITTED_PHOTOS)
         if afresh:
             model.space.fit_projection(torch.cat(by_artist))
             small = self.squares(self.photos, photos, 32)
             colours = palette.standard(filters.even_exposure(small, small)).view(1, -1, 3)
             model.pots.copy_(palette.typical(colours, torch.ones_like(colours[..., 0]), len(model.pots))[0])
-        model.space.fit_palettes(torch.cat(by_artist), torch.cat(palettes))
-        for artist, descriptions in enumerate(by_artist):
-            codes = model.space.project(descriptions)
-            spreads, axes = tensors.principal(codes)
+        model.space.fit_palettes(torch.cat(by_artist), self._description.palettes)
+        for artist, described in enumerate(by_artist):
+            codes = model.space.project(described)
+            spreads, axes = components.principal(codes)
             model.named_styles[artist] = codes.mean(0)
             model.style_spreads[artist] = axes * spreads @ axes.T
 
@@ -148,8 +129,7 @@ class QuickRecipe(IllustratorRecipe[Batch, QuickModel]):
         return self.config.weights.flat() | {"real": 1, "fake": 1}
 
     def ema_decay(self, step: int) -> float:
-        """The average reaches back a tenth of the run so far, so a short run is not mostly its random start."""
-        return min(self.config.ema_decay, step / (step + 10))
+        return ramped(self.config.ema_decay, step)
 
     def artist_style(self, model: QuickModel, artist: int) -> Tensor:
         return model.named_styles[artist][None]

@@ -9,10 +9,12 @@ from typing import Literal
 from inkmill import storage
 from inkmill.errors import InkmillError, explained
 from inkmill.events import Watcher, notice
-from inkmill.launch import Child, on_signals
+from inkmill.interrupts import on_signals
+from inkmill.launch import Child
 from inkmill.locks import Lock
 from inkmill.places import Place
 
+_FIRST_SECONDS = 3.0  # To load MLflow any sooner would hold up Ray's start.
 _EVERY_SECONDS = 5
 _AFTER_FAILURE_SECONDS = 15
 
@@ -49,7 +51,7 @@ def trailing(catch_up: Callable[[], object], watch: Watcher) -> Iterator[None]:
     done = threading.Event()
 
     def trail() -> None:
-        pause, failing = 0.0, False
+        pause, failing = _FIRST_SECONDS, False
         while not done.wait(pause):
             began = time.monotonic()
             try:

@@ -24,6 +24,10 @@ class Resources(BaseModel, frozen=True):
     accelerator: str | None = None
     wait_seconds: float = WAIT_SECONDS
 
+    @property
+    def workers_as_typed(self) -> str:
+        return "-".join(map(str, dict.fromkeys(self.workers)))
+
     def require_fit(self, config: RecipeConfig) -> None:
         if (least := self.workers[0]) > config.batch:
             raise InkmillError(f"{least} workers cannot share batch={config.batch}; raise batch, or lower --workers")

@@ -115,7 +115,7 @@ def train(request: Request, watch: Watcher) -> Outcome:
         mirror = cache(partial(_open_mirror, job, folder))  # Whenever MLflow first answers.
         if len(done := stages.completed(settings, folder)) == len(settings.stages):
             return _conclude(job, folder, mirror, done[-1]["total"]["step"])
-        storage.sweep(folder.path)
+        storage.clear_partials(folder.path)
         job.write(folder)
         folder.stop.unlink(missing_ok=True)
         return _run(job, folder, mirror, lock, variables, watch)
@@ -127,8 +127,7 @@ def _open_mirror(job: Job, folder: RunFolder) -> Mirror:
 
     tracking, keys = Tracking(), job.config.flat()
     # MLflow's parameters cannot change, so what a resume may change is a tag.
-    workers = "-".join(map(str, dict.fromkeys(job.resources.workers)))
-    tags = {key: keys.pop(key) for key in FREE_ON_RESUME} | {"workers": workers}
+    tags = {key: keys.pop(key) for key in FREE_ON_RESUME} | {"workers": job.resources.workers_as_typed}
     run_id = tracking.open_run(job.run_id, job.name, keys | {"data_digest": job.data_digest}, tags)
     if run_id != job.run_id:
         job.model_copy(update={"run_id": run_id}).write(folder)

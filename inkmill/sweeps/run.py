@@ -44,7 +44,7 @@ def sweep(name: str, plan: Plan, resume: bool, watch: Watcher) -> Outcome:
         plan.share_out(_this_machine(plan))
     with history.claim(name) as lock:
         folder, former = _place(name, plan, resume)
-        variables = pretrained.for_training(None, for_cluster=launch.in_job())
+        variables = pretrained.for_sweeping(for_cluster=launch.in_job())
         _open(name, plan, folder, former, watch)
         mirror = cache(partial(_open_mirror, folder))  # Whenever MLflow first answers.
         with noting_signals() as signals:
@@ -117,7 +117,7 @@ def _open_mirror(folder: SweepFolder) -> SweepMirror:
 
 
 def _driver(folder: SweepFolder, lock: Lock, variables: dict[str, str]) -> AbstractContextManager[launch.Child]:
-    storage.sweep(folder.path)
+    storage.clear_partials(folder.path)
     folder.stop.unlink(missing_ok=True)
     return launch.application("tuning", str(folder.path), log=folder.log, inherit=lock.descriptors, variables=variables)
 

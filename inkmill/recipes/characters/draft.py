@@ -34,7 +34,7 @@ from inkmill.places import Place
 from inkmill.pretrained import find_efficientnet
 from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import FlatsConfig
-from inkmill.tensors import inherit
+from inkmill.state_dicts import inherit
 
 _FOR_LENS = 128
 _AFAR = 16  # The side at which a draft is held to its picture.

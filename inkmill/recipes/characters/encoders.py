@@ -1,5 +1,6 @@
 """Phase 2: an encoder to w⁺ for each kind of input, against the frozen generator."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,8 +20,8 @@ from inkmill.losses.perceptual import Lpips
 from inkmill.networks.characters import CharacterModel, Input, encode, encoders_for, shrunk
 from inkmill.places import Place
 from inkmill.recipes.characters.stage import Stage
-from inkmill.recipes.configs import CharacterConfig
-from inkmill.tensors import inherit
+from inkmill.recipes.configs import CharacterConfig, Label
+from inkmill.state_dicts import inherit
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,19 @@ class EncoderStage(Stage[Batch, nn.ModuleDict]):
         batch = {}
         for name, pool in self.pools.items():
             indices, characters = zip(*(self.cast.sample(chance, pool) for chance in chances), strict=True)
+            pictures = self.pictures([one.picture for one in characters])
             batch[name] = Examples(
-                self._given(name, list(characters)),
-                shrunk(self._given("image", list(characters)), self.generator.shape.size),
+                pictures if name == "image" else self._label(name, characters),
+                shrunk(pictures, self.generator.shape.size),
                 self.classes(characters, label) if label else None,
                 self.planes([label is not None and self.cast.has(index, label) for index in indices]),
             )
         return batch
 
-    def _given(self, name: Input, characters: list[Character]) -> Tensor:
+    def _label(self, name: Label, characters: Sequence[Character]) -> Tensor:
         if name == "sketch":
             return 2.0 * self.classes(characters, name)[:, None]
-        return self.pictures([one.picture if name == "image" else self.cast.colour_map(one) for one in characters])
+        return self.pictures([self.cast.colour_map(one) for one in characters])
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat()

@@ -25,7 +25,8 @@ from inkmill.pipelines.plan import Inputs
 from inkmill.places import Place
 from inkmill.recipes.characters.stage import Stage
 from inkmill.recipes.configs import SemanticGanConfig
-from inkmill.tensors import inherit, stream_on
+from inkmill.state_dicts import inherit
+from inkmill.streams import stream_on
 
 
 class GeneratorStage(Stage[Batch, Generator]):

@@ -13,6 +13,7 @@ from inkmill import bundle, tensors
 from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.engine.device import Compute
+from inkmill.engine.recipe import ramped
 from inkmill.evaluation.characters import CharacterExam
 from inkmill.networks.characters import CharacterModel, sketch_plane
 from inkmill.places import Place
@@ -38,8 +39,7 @@ class Stage[Batch, Model: nn.Module](ExaminedRecipe[Batch, Model]):
         bundle.write(folder, model, provenance, critic=self.critic_state, **colours)
 
     def ema_decay(self, step: int) -> float:
-        """The average reaches back a tenth of the run so far, so a short run is not mostly its random start."""
-        return min(self.config.ema_decay, step / (step + 10))
+        return ramped(self.config.ema_decay, step)
 
     def set_exam(self) -> CharacterExam:
         """Where none is held out, training pictures stand in."""
