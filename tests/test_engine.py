@@ -14,7 +14,7 @@ from inkmill.engine.loop import Loop
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.errors import InkmillError
-from tests.support import NARROW
+from tests.support import NARROW, wait_for
 from tests.toy import Toy
 
 
@@ -64,6 +64,23 @@ def test_a_crash_costs_only_the_steps_since_the_last_checkpoint(tmp_path):
     with pytest.raises(ZeroDivisionError):
         Loop(Toy(crash_at_5, steps=9, checkpoint_minutes=1e-12), RunFolder(tmp_path)).run()
     assert Loop(Toy(steps=9), RunFolder(tmp_path)).trainer.steps == 5
+
+
+def test_training_goes_on_during_a_write_which_holds_its_own_step_and_whose_failure_ends_the_run(tmp_path, monkeypatch):
+    folder, save = RunFolder(tmp_path), checkpoint.save
+
+    def slow_then_full(file, state, ledger):
+        if state["counts"][0] > 2:
+            raise OSError("full")
+        wait_for(lambda: loop.trainer.steps > state["counts"][0])
+        save(file, state, ledger)
+
+    monkeypatch.setattr(checkpoint, "save", slow_then_full)
+    loop, plain = Loop(Toy(steps=9, checkpoint_minutes=1e-12), folder), Trainer(Toy(), Team())
+    with pytest.raises(OSError, match="full"):
+        loop.run()
+    plain.step(), plain.step()
+    assert state_dicts.digest(checkpoint.newest_whole(folder).state) == state_dicts.digest(plain.state())
 
 
 @pytest.mark.parametrize(

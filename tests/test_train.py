@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -81,9 +82,12 @@ def test_a_run_is_tracked_registered_and_leaves_no_process(unbroken):
 def test_an_interrupted_run_resumes_bit_for_bit_in_the_same_mlflow_run(train, unbroken, home):
     with started(*train("broken", "--steps", STEPS, "--json")) as process:
         wait_for(lambda: has_stepped(home, "broken"))
+        family = " ".join(word for own in psutil.Process(process.pid).children(True) for word in own.cmdline())
         process.send_signal(signal.SIGINT)
         first = json.loads(process.communicate()[0])
     assert process.returncode == 130 and 0 < first["steps"] < STEPS and not leftovers()
+    # These are switched off by private names, which a new Ray may change.
+    assert "RayTrainWorker" in family and not re.findall(r"monitor\.py|dashboard\.py|Coordinator|Cleaner", family)
     assert "--resume" in refusal(*train("broken"))
     assert "seed=0 (now 1)" in refusal(*train("broken", "--resume", "seed=1"))
     second = report(*train("broken", "--resume"))

@@ -4,10 +4,12 @@ import errno
 import json
 import os
 import re
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
@@ -75,3 +77,31 @@ def newest_whole(folder: RunFolder) -> Found | None:
     if files:
         raise InkmillError(f"every checkpoint in {files[0].parent} is damaged; choose another --name to start afresh")
     return None
+
+
+class Keeper:
+    """Writes checkpoints while training goes on, and keeps the newest two that are known to be `whole`."""
+
+    def __init__(self, folder: RunFolder, whole: list[Place]) -> None:
+        self._folder, self._whole = folder, whole
+        self._writing: Future[None] | None = None
+
+    def begin(self, step: int, state: dict[str, Tensor], ledger: Ledger) -> None:
+        self.settle(wait=True)
+        copies = {name: own.to("cpu", memory_format=torch.contiguous_format, copy=True) for name, own in state.items()}
+        writer = ThreadPoolExecutor(1)
+        self._writing = writer.submit(self._write, self._folder.checkpoint(step), copies, ledger.model_copy())
+        writer.shutdown(wait=False)
+
+    def settle(self, *, wait: bool) -> None:
+        """Raises what a write did."""
+        if (writing := self._writing) and (wait or writing.done()):
+            self._writing = None
+            writing.result()
+
+    def _write(self, file: Place, state: dict[str, Tensor], ledger: Ledger) -> None:
+        save(file, state, ledger)
+        self._whole = [*dict.fromkeys([file, *self._whole])][:2]
+        for other in self._folder.checkpoints():
+            if other not in self._whole:
+                other.unlink()

@@ -19,7 +19,6 @@ from inkmill.engine.recipe import Assessment, Recipe
 from inkmill.engine.record import Reporter
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer, under
-from inkmill.places import Place
 
 ASSESS_SECONDS = 600  # However long the budget, a model is assessed at least this often.
 
@@ -35,11 +34,11 @@ class Loop:
         self.ledger = Ledger(config=self.config.flat(), data_digest=recipe.data_digest, foundation=recipe.foundation)
         self.best: dict[str, Tensor] = {}
         self._pending: dict[str, list[float]] = defaultdict(list)
-        self._kept: list[Place] = []  # The checkpoints that are known to be whole.
-        self._damaged: list[str] = []
-        if found := checkpoint.newest_whole(folder):
+        found = checkpoint.newest_whole(folder)
+        self._damaged = [*map(str, found.damaged)] if found else []
+        self._keeper = checkpoint.Keeper(folder, folder.checkpoints()[len(self._damaged) :])
+        if found:
             state, ledger = found.state, found.ledger
-            self._kept, self._damaged = folder.checkpoints()[len(found.damaged) :], [*map(str, found.damaged)]
             require_same_run(ledger.config, self.ledger.config, ledger.data_digest, recipe.data_digest)
             self.trainer.restore(state)
             self.best = {name: tensor.clone() for name, tensor in under("best.", state).items()}
@@ -49,10 +48,21 @@ class Loop:
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Train until the budget is spent (True) or the leader's `should_stop` says so; then save."""
-        trainer, ledger = self.trainer, self.ledger
         if self.team.leads:
             setting = {"workers": self.team.size, "compute": str(self.recipe.compute)}
             self.report("start", **self._position(), **setting, damaged=self._damaged)
+        try:
+            self._train(should_stop)
+        finally:
+            self._keeper.settle(wait=True)
+        digests = self.team.gather(state_dicts.digest(self.trainer.networks.state_dict()))
+        if self.team.leads:
+            self._finish(digests)
+        self.team.gather("")  # Nobody goes on before the bundles are written.
+        return self._finished()
+
+    def _train(self, should_stop: Callable[[], bool]) -> None:
+        trainer, ledger = self.trainer, self.ledger
         origin = time.monotonic() - ledger.seconds
         reported = saved = ledger.seconds
         soonest = max(1, 5 * storage.pace(self.folder.path))
@@ -76,13 +86,9 @@ class Loop:
                 if ledger.seconds - saved >= 60 * self.config.checkpoint_minutes:
                     saved = ledger.seconds
                     self._save()
+                self._keeper.settle(wait=False)
             for name, value in trainer.step(self._progress()).items():
                 self._pending[name].append(value)
-        digests = self.team.gather(state_dicts.digest(trainer.networks.state_dict()))
-        if self.team.leads:
-            self._finish(digests)
-        self.team.gather("")  # Nobody goes on before the bundles are written.
-        return self._finished()
 
     def _progress(self) -> float:
         return self.config.progress(self.trainer.steps, self.ledger.seconds)
@@ -123,15 +129,12 @@ class Loop:
 
     def _save(self) -> None:
         best = {f"best.{name}": tensor for name, tensor in self.best.items()}
-        checkpoint.save(file := self.folder.checkpoint(self.trainer.steps), self.trainer.state() | best, self.ledger)
-        self._kept = [*dict.fromkeys([file, *self._kept])][:2]
-        for other in self.folder.checkpoints():
-            if other not in self._kept:
-                other.unlink()
+        self._keeper.begin(self.trainer.steps, self.trainer.state() | best, self.ledger)
 
     def _finish(self, digests: list[str]) -> None:
         self._report_figures()
         self._save()  # First, so that a failure in what follows loses no training.
+        self._keeper.settle(wait=True)
         finished = self._finished()
         collapsed = finished and self._assess().alarm is not None
         provenance = {"config": self.ledger.config, "data_digest": self.ledger.data_digest}

@@ -65,7 +65,7 @@ class ModulatedConv(nn.Module):
     def forward(self, x: Tensor, w: Tensor, noise: Tensor | None = None) -> Tensor:
         with torch.autocast(x.device.type, enabled=False):
             style = self.style(w) / math.sqrt(self.weight[0].numel())
-            norms = (style.square() @ self.weight.square().sum((2, 3)).T + 1e-8).sqrt()
+            norms = (style.square() @ torch.linalg.vector_norm(self.weight, dim=(2, 3)).square().T + 1e-8).sqrt()
         x = torch.mul(x, style[..., None, None].to(x.dtype), out=_spare(x))
         x = convolve(x, self.weight.transpose(0, 1), UP) if self.up else convolve(x, self.weight)
         # Spreading pixels out leaves a quarter of their strength.

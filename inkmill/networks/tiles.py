@@ -7,7 +7,7 @@ so few rows would, and cuts, pads and rearranges as it goes.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -133,7 +133,7 @@ class Taps:
         _, n, channels = points.shape
         return _pass(self, n, True)(points).view(n, -1, channels)
 
-    @property
+    @cached_property
     def _is_plain(self) -> bool:
         return np.array_equal(self.matrix, np.eye(len(self.matrix)))
 

@@ -7,7 +7,7 @@ Gᵀ·[(A·slope) ⊙ (B·d)].
 """
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -47,6 +47,7 @@ def _scheme(m: int, side: int, stride: int, padding: int) -> Scheme:
     return Scheme(Tiling(b, m * stride, padding), Tiling(a, m, 0), Taps(g))
 
 
+@lru_cache(1024)
 def cheapest(n: int, size: tuple[int, ...], side: int, stride: int, padding: int) -> Scheme:
     """For `n` outputs of this size. With tiles of one pixel it is a plain convolution, whose kernels need no making."""
 

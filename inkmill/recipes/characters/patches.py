@@ -25,7 +25,8 @@ CROP = 64
 _KINDS = {"drafted": 0.3, "rough": 0.35, "exact": 0.2, "mapped": 0.15}
 _DRAFTS = 512
 # To cut a step's patches takes half as long as the step. So each is used about so often, from a stock that turns over.
-_USES, _STOCK = 12, 256
+# At twelve uses, the shading comes out in streaks.
+_USES, _STOCK = 4, 256
 _SMALL_AREA = 0.009  # Of the canvas. In rough flats, areas up to this size may take the colour around them.
 _AROUND = 4  # Pixels.
 _CPU = torch.device("cpu")
