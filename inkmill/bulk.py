@@ -18,7 +18,7 @@ from inkmill.places import PARTIAL, Place
 
 class Work[Item, Result](ABC):
     many: ClassVar[int]  # Items that take about ten times as long as Ray takes to start.
-    cores: ClassVar[int] = 1  # That one process keeps busy.
+    cores: ClassVar[int]  # That one process keeps busy.
 
     @property
     def wants_gpu(self) -> bool:

@@ -1,9 +1,11 @@
 """Work that makes one PNG of each picture. A PNG names what it was made from, so none is ever made twice."""
 
 import io
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from inkmill.pipelines.illustrate import Illustrator
 
 _CHUNK = 32
+_MOST_LANES = 4
+_HUGE_PIXELS, _ALONE = 2**24, threading.Lock()  # Larger pictures take turns, or memory would grow with the lanes.
 _NOTE = b"inKM"  # A private chunk, which by its letters' case an editor drops when it changes the picture.
 
 type Item = tuple[int, Place, str]  # Its number, the picture, and the result's name.
@@ -34,6 +38,7 @@ type Outcome = tuple[int, str | None]  # The number, and why the picture gave no
 
 @dataclass(frozen=True)
 class Conversion(bulk.Work[Item, Outcome]):
+    cores: ClassVar[int] = _MOST_LANES
     out: Place
 
     @abstractmethod
@@ -44,14 +49,22 @@ class Conversion(bulk.Work[Item, Outcome]):
     def make(self, file: Path) -> Image.Image: ...
 
     def do(self, chunk: Sequence[Item], threads: int, report: Callable[[Outcome], object]) -> None:
-        for number, source, name in chunk:
-            with transfer.borrowed(source) as file:
-                try:
-                    self._convert(file, self.out / name)
-                except InkmillError as error:
-                    report((number, str(error)))
-                else:
-                    report((number, None))
+        if (lanes := min(threads, len(chunk), _MOST_LANES)) == 1:
+            for item in chunk:
+                report(self._try(item))
+            return
+        with ThreadPoolExecutor(lanes) as pool:
+            for outcome in pool.map(self._try, chunk):
+                report(outcome)
+
+    def _try(self, item: Item) -> Outcome:
+        number, source, name = item
+        with transfer.borrowed(source) as file, _ALONE if images.pixels_in(file) > _HUGE_PIXELS else nullcontext():
+            try:
+                self._convert(file, self.out / name)
+            except InkmillError as error:
+                return number, str(error)
+        return number, None
 
     def _convert(self, file: Path, target: Place) -> None:
         with suppress(OSError):  # There is no such result yet, or it is something else.

@@ -59,6 +59,13 @@ def decode(source: Source, *, at_least: int | None = None) -> Image.Image:
         raise InkmillError(f"the picture is damaged ({' '.join(str(error).split())}); save or copy it again") from None
 
 
+def pixels_in(file: Path) -> int:
+    """By its header. 0 for a file that `decode` would refuse."""
+    with suppress(Exception), Image.open(file, formats=FORMATS) as image:
+        return image.width * image.height
+    return 0
+
+
 def _as_shown(opened: Image.Image) -> Image.Image:
     # Pillow narrows 16-bit colour to 8 bits, but not the colour that the file marks as transparent.
     wide_colour = any("RGB;16" in str(tile.args) for tile in getattr(opened, "tile", ()))

@@ -1,13 +1,14 @@
 """Work on many files: interrupted, repeated, and on a private Ray cluster."""
 
 import json
-import os
 import signal
+import time
 
 import psutil
 import pytest
 from PIL import Image
 
+from inkmill import conversions
 from inkmill.conversions import Sketching, sketcher
 from inkmill.datasets.dataset import Dataset
 from inkmill.datasets.prepare import prepare
@@ -54,9 +55,31 @@ def test_a_result_is_made_again_only_if_its_picture_or_its_options_changed(tmp_p
     assert remade("crayola-64") == {"1.png", "2.png"} and len(remade("prismacolor")) == 3
 
 
-@pytest.mark.skipif(os.process_cpu_count() < 2, reason="needs two cores")
+def test_pictures_in_lanes_keep_their_order_and_only_huge_ones_take_turns(tmp_path, monkeypatch):
+    files = sorted(write_pictures(tmp_path / "in", 4, size=(24, 16)).iterdir())
+    (tmp_path / "bad.png").touch()
+    items = [(number, file, f"{number}.png") for number, file in enumerate([*files, tmp_path / "bad.png"])]
+    busy, most, make = set(), [], Sketching.make
+
+    def watched(work, file):
+        busy.add(file)
+        time.sleep(0.1)
+        most.append(len(busy & {*files}))
+        busy.remove(file)
+        return make(work, file)
+
+    monkeypatch.setattr(Sketching, "make", watched)
+    for huge, alone in ((24 * 16, False), (24 * 16 - 1, True)):
+        monkeypatch.setattr(conversions, "_HUGE_PIXELS", huge)
+        outcomes, most[:] = [], []
+        Sketching(tmp_path / str(huge), "default").do(items, 4, outcomes.append)
+        assert [(number, bool(fault)) for number, fault in outcomes] == [(n, n == 4) for n in range(5)]
+        assert (max(most) == 1) == alone
+
+
 @pytest.mark.thorough
-def test_many_pictures_go_through_ray_data_which_redoes_no_finished_one(tmp_path):
+def test_many_pictures_go_through_ray_data_which_redoes_no_finished_one(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHON_CPU_COUNT", "8")  # With fewer, one process would do.
     source, out = write_pictures(tmp_path / "in", Sketching.many, size=(24, 16)), tmp_path / "out"
     (source / "bad.png").touch()
     command = "label", source, "--out", out, "--sketch", "default", "--json"

@@ -156,3 +156,12 @@ def test_the_command_draws_what_python_does_and_goes_on_past_a_bad_file(smoke, s
         report("illustrate", smoke_bundle, "in/a.png", "--out", "in", cwd=tmp_path)["written"][0]["output"]
         != "in/a.png"
     )
+
+
+def test_a_folder_that_is_drawn_side_by_side_has_the_very_same_pictures(smoke, smoke_bundle, tmp_path):
+    for seed in range(6):
+        picture(seed).save(tmp_path / f"{seed}.png")
+    written = report("illustrate", smoke_bundle, tmp_path, "--out", tmp_path / "out")["written"]
+    for seed, entry in enumerate(written):
+        assert images.decode(entry["output"]) == smoke.illustrate(picture(seed))
+    assert len(written) == 6

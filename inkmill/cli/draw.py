@@ -51,10 +51,11 @@ def illustrate(
     """Redraw photos, each at its own size."""
     styles: dict[str, Any] = {"seed": seed, "reference": reference, "style": style, "blend": blend, "mix": mix}
     options.check_illustrate(strength=strength, detail=detail, size=size, **styles)
-    from inkmill import conversions, transfer
+    from inkmill import conversions, heap, transfer
     from inkmill.locate import locate
     from inkmill.places import place
 
+    heap.dedicate_process()
     found = files.pictures_in(photos, target := place(out))
     bundle = locate(model).folder
     with _naming(reference=reference):
