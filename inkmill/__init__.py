@@ -20,7 +20,7 @@ __all__ = ["Client", "InkmillError", "__version__", "load"]
 def load(model: str | PathLike[str], *, device: str | None = None, precision: str = "auto") -> Illustrator | Characters:
     """Open a bundle folder or its URI, or a registered `name`, `name/3` or `name@alias`.
 
-    `device` defaults to a GPU if there is one. `precision` is `auto`, `float32` or `bfloat16`.
+    `device` defaults to a GPU if there is one. `precision` is `auto`, `float32`, `bfloat16` or `float16`.
     """
     from inkmill.locate import locate
 

@@ -123,17 +123,6 @@ def test_init_hands_the_default_on_and_takes_the_new_casts_colours(make_stages, 
     assert not torch.allclose(recipe.model.palette_mean, theirs.palette_mean, atol=0.1)
 
 
-def test_the_finishers_patches_are_reused_and_turn_over_whatever_came_before(make_stages, character_runs):
-    former = character_runs["flats"].of_stage("encoders").last
-    worn, fresh = (make_stages("smoke", "batch=64")[1]("finisher", former) for _ in range(2))
-    batches = [worn.batch(step, range(1)) for step in range(240)]
-    planes = [torch.cat([own.picture, own.lines, own.flats], 1) for own in batches]
-    early, late = ({own.numpy().tobytes() for own in part} for part in (planes[:120], planes[180:]))
-    assert 30 < len(early) < 70 and len(early & late) < 5  # So few characters give some patches twice.
-    assert torch.equal(worn.batch(100, range(2)).style[1:], fresh.batch(100, range(1, 2)).style)
-    assert torch.equal(fresh.batch(100, range(1)).flats, batches[100].flats)
-
-
 def test_minutes_are_shared_among_the_stages(make_stages):
     keys = make_stages("smoke", "minutes=10")[0]
     assert sum(keys.of_stage(stage).minutes for stage in keys.stages) == pytest.approx(10)

@@ -1,5 +1,6 @@
 """A step as a GPU takes it: recorded once, and then replayed without Python. A stand-in for CUDA's graphs does both."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from unittest.mock import MagicMock
 
@@ -144,3 +145,12 @@ def test_only_so_many_forms_are_recorded(graphs):
     replay = Replay(torch.device("cuda"))
     sums = [float(replay(torch.sum, torch.ones(length))) for length in range(20) for _ in range(3)]
     assert sums == [length for length in range(20) for _ in range(3)] and len(graphs) == 16
+
+
+def test_a_thread_rehearses_before_it_records_but_replays_any_record(graphs):
+    replay, counts = Replay(torch.device("cuda")), []
+    for calls in (1, 2, 1):
+        with ThreadPoolExecutor(1) as thread:
+            assert [*thread.map(lambda n: float(replay(torch.sum, torch.ones(3) * n)), range(calls))] == [0, 3][:calls]
+        counts.append([graph.replays for graph in graphs])
+    assert counts == [[], [1], [2]]

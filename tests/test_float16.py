@@ -8,6 +8,7 @@ from inkmill.engine.device import Compute
 from inkmill.engine.team import Team
 from inkmill.engine.trainer import Trainer
 from inkmill.errors import DivergedError
+from tests.support import NARROW, TINY_PAPER
 from tests.toy import Toy
 
 
@@ -43,6 +44,29 @@ def test_the_scale_grows_again_and_is_resumed():
     scales = [first.step()["model/loss_scale"] for _ in range(513)]
     second.restore(first.state())
     assert scales[-1] == 2 * scales[0] and second.step() == first.step()
+
+
+def assert_same_gradients(build):
+    """Those of the first update, from a scale that suits it."""
+    wide, narrow = (Trainer(build(f"precision={name}"), Team()) for name in ("float32", "float16"))
+    for scale in narrow._scales.values():
+        scale.exponent.fill_(4)
+    wanted, found = wide.step(), narrow.step()
+    first = f"{wide.recipe.phases[0].name}/gradient"
+    assert wanted.keys() < found.keys() and found[first] == pytest.approx(wanted[first], rel=0.1)
+
+
+@pytest.mark.parametrize("settings", [("smoke",), ("ablation-e", *NARROW)], ids=lambda s: s[0])
+def test_an_illustrator_trains_as_in_float32(settings, make_recipe):
+    assert_same_gradients(lambda key: make_recipe(*settings, key))
+
+
+@pytest.mark.parametrize(("name", "settings"), [("flats", ("smoke", "batch=2")), ("sketch", TINY_PAPER)])
+def test_each_stage_of_a_character_model_does(name, settings, make_stages, character_runs):
+    former = None
+    for stage in make_stages(*settings)[0].stages:
+        assert_same_gradients(lambda key: make_stages(*settings, key)[1](stage, former))  # noqa: B023
+        former = character_runs[name].of_stage(stage).last
 
 
 @pytest.mark.parametrize(

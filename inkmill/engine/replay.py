@@ -59,11 +59,11 @@ class Replay:
             return copy.deepcopy(result)
 
     def _rehearse[Result](self, form: Hashable, function: Callable[..., Result], arguments: tuple[Any, ...]) -> Result:
-        """A plain call, in which libraries make their plans. They keep them by stream."""
+        """A plain call, in which libraries make their plans. They keep them by stream and by thread."""
         if self._large:
             self._records.clear()
         if len(self._records) < _MOST_RECORDS:
-            self._rehearsed.add(form)
+            self._rehearsed.add((threading.get_native_id(), form))
         self._stream = self._stream or torch.cuda.Stream(self._device)
         self._stream.wait_stream(torch.cuda.current_stream(self._device))
         with torch.cuda.stream(self._stream):
@@ -72,7 +72,7 @@ class Replay:
         return result
 
     def _recorded(self, form: Hashable, function: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
-        if form not in self._rehearsed or len(self._records) >= _MOST_RECORDS:
+        if (threading.get_native_id(), form) not in self._rehearsed or len(self._records) >= _MOST_RECORDS:
             return False
         graph, arguments = torch.cuda.CUDAGraph(), copy.deepcopy(arguments)
         slots = [own for own in leaves(arguments) if isinstance(own, Tensor)]

@@ -16,9 +16,9 @@ from inkmill.engine.optimisers import Adam, Muon
 from inkmill.engine.recipe import Phase, Terms, cooled
 from inkmill.losses import adversarial
 from inkmill.networks.characters import CharacterModel, FinisherShape
+from inkmill.networks.drafter import Drafter
 from inkmill.networks.efficientnet import STAGE_WIDTHS
 from inkmill.networks.finisher import Finisher, inked
-from inkmill.networks.layers import channels_last
 from inkmill.networks.lens import Lens
 from inkmill.networks.panel import Panel, patch_critic
 from inkmill.places import Place
@@ -50,8 +50,9 @@ class FinisherStage(Stage[Batch, Finisher]):
 
     def __init__(self, config: FlatsConfig, cast: Cast, former: Path, init: Path | None, compute: Compute) -> None:
         super().__init__(config, cast, compute)
-        self.frozen = self.build_on(former)
-        self.patches = Patches(config, cast, self.frozen)
+        self.frozen, self.pool = self.build_on(former), cast.training_with(*config.labels)
+        assert isinstance(self.frozen.generator, Drafter)
+        self.patches = Patches(cast, self.frozen.generator, config.size)
         self.model = compute.place(Finisher(cast.channels, config.finisher_width, config.latent))
         if init:
             inherit(self.model, bundle.read(init, CharacterModel)[1].state_dict(), "finisher.")
@@ -103,15 +104,22 @@ class FinisherStage(Stage[Batch, Finisher]):
 
     def batch(self, step: int, samples: range) -> Batch:
         chances, device = [sampler.stream(self.config.seed, step, sample) for sample in samples], self.compute.device
-        patches = [self.patches.sample(chance, step, sample) for chance, sample in zip(chances, samples, strict=True)]
+        characters = [self.cast.sample(chance, self.pool)[1] for chance in chances]
+        patches = [*map(self.patches.cut, chances, characters, strict=True)]
         # An encoder stays near the mean w, and the finisher must also meet those of seeds.
         strays = [chance.random() * chance.standard_normal((1, self.config.latent), np.float32) for chance in chances]
-        ws = torch.cat([patch.ws for patch in patches]) + self.planes(strays)
+        ws = self.frozen.encode("image", self.pictures([one.picture for one in characters])) + self.planes(strays)
         kinds = [(_FIDELITY[own.kind], own.kind in ("rough", "drafted"), own.kind == "drafted") for own in patches]
         fidelity, rough, drafted = self.planes(kinds).float().T[..., None, None, None]
-        planes = torch.cat([patch.planes for patch in patches]).to(device).split([1, *[self.cast.channels] * 2], dim=1)
-        lines, flats, picture = map(channels_last, planes)
-        return Batch(picture, lines, flats, fidelity, rough, drafted, self.frozen.style(ws))
+        return Batch(
+            picture=torch.cat([patch.picture for patch in patches]).to(device),
+            lines=self.planes([patch.lines for patch in patches])[:, None].float(),
+            flats=torch.cat([patch.flats for patch in patches]).to(device),
+            fidelity=fidelity,
+            rough=rough,
+            drafted=drafted,
+            style=self.frozen.style(ws),
+        )
 
     def weights(self, step: int) -> dict[str, float]:
         return self.config.weights.flat() | {"real": 1, "fake": 1}

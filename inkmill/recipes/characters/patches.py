@@ -1,8 +1,11 @@
-"""What the finisher practises on: patches of lines and flats, of each kind that it will be given."""
+"""What the finisher practises on: patches of lines and flats, of each kind that it will be given.
 
-from functools import cache, lru_cache
+They are slow to cut, and yet each is used once. Used four times, they can teach it to draw dark streaks across fills.
+"""
+
+from dataclasses import dataclass
+from functools import cache
 from types import EllipsisType
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,22 +14,16 @@ from scipy import ndimage
 from torch import Tensor
 
 from inkmill import tensors
-from inkmill.datasets import sampler
 from inkmill.datasets.cast import Cast, Character
 from inkmill.labels import canvas, drafts, regions, strokes
 from inkmill.labels.lines import Lines
 from inkmill.networks import filters, flats
-from inkmill.networks.characters import CharacterModel
 from inkmill.networks.drafter import Drafter
-from inkmill.recipes.configs import FlatsConfig
 
 CROP = 64
 # A seed's draft; a picture's areas, with the small ones miscoloured; its areas as they are; its colour map.
 _KINDS = {"drafted": 0.3, "rough": 0.35, "exact": 0.2, "mapped": 0.15}
 _DRAFTS = 512
-# To cut a step's patches takes half as long as the step. So each is used about so often, from a stock that turns over.
-# At twelve uses, the shading comes out in streaks.
-_USES, _STOCK = 4, 256
 _SMALL_AREA = 0.009  # Of the canvas. In rough flats, areas up to this size may take the colour around them.
 _AROUND = 4  # Pixels.
 _CPU = torch.device("cpu")
@@ -34,44 +31,26 @@ _CPU = torch.device("cpu")
 type Window = tuple[EllipsisType, slice, slice]
 
 
-class Patch(NamedTuple):
+@dataclass(frozen=True)
+class Patch:
     kind: str
-    planes: Tensor  # Lines, flats and a real picture, which has nothing to do with a draft's lines and flats.
-    ws: Tensor  # Of the whole picture, on the model's device.
+    picture: Tensor  # A real one. It has nothing to do with a draft's lines and flats.
+    lines: Lines
+    flats: Tensor
 
 
 class Patches:
-    def __init__(self, config: FlatsConfig, cast: Cast, frozen: CharacterModel) -> None:
-        assert isinstance(frozen.generator, Drafter)
-        self.cast, self.frozen, self.drafter, self.size = cast, frozen, frozen.generator, config.size
-        self._seed, self._pool = config.seed, cast.training_with(*config.labels)
-        self._choice = max(4, _STOCK // config.batch)
-        self._draft, self._patch = cache(self._make_draft), lru_cache(2 * self._choice * config.batch)(self._make_patch)
+    def __init__(self, cast: Cast, drafter: Drafter, size: int) -> None:
+        self.cast, self.drafter, self.size = cast, drafter, size
+        self._draft = cache(self._make_draft)
 
-    def sample(self, chance: np.random.Generator, step: int, sample: int) -> Patch:
-        """Half the time mirrored. Each sample of a batch has its own stock, so no two workers cut the same patch."""
-        turn = (step + sample) // _USES  # So that a step cuts few.
-        patch = self._patch(turn + int(chance.integers(self._choice)), sample)
-        return patch._replace(planes=patch.planes.flip(3)) if chance.random() < 0.5 else patch
-
-    def _make_patch(self, number: int, sample: int) -> Patch:
-        (chance,) = sampler.stream(self._seed, number, sample).spawn(1)
-        character = self.cast.sample(chance, self._pool)[1]
-        whole = tensors.from_pictures([character.picture], _CPU, self.cast.channels)
-        kind = str(chance.choice([*_KINDS], p=[*_KINDS.values()]))
-        picture, lines, filled = self._cut(chance, kind, character, whole)
-        planes = torch.cat([torch.tensor(lines)[None, None], filled, picture], dim=1)
-        return Patch(kind, planes, self.frozen.encode("image", whole.to(self.drafter.centre)))
-
-    def _cut(
-        self, chance: np.random.Generator, kind: str, character: Character, whole: Tensor
-    ) -> tuple[Tensor, Lines, Tensor]:
-        """The picture, the lines and the flats."""
-        window = _window(chance, drawn := np.asarray(character.lines))
+    def cut(self, chance: np.random.Generator, character: Character) -> Patch:
+        kind, drawn = str(chance.choice([*_KINDS], p=[*_KINDS.values()])), np.asarray(character.lines)
+        whole, window = tensors.from_pictures([character.picture], _CPU, self.cast.channels), _window(chance, drawn)
         if kind == "drafted":
             lines, classes, swatches = self._draft(int(chance.integers(_DRAFTS)))
             own = _window(chance, lines)
-            return whole[window], lines[own], flats.fill(torch.from_numpy(classes[own]).long(), swatches)
+            return Patch(kind, whole[window], lines[own], flats.fill(torch.from_numpy(classes[own]).long(), swatches))
         figure = flats.figure(whole)[0, 0].numpy() > 0.5
         if self.cast.channels == 3:  # What has the ground's colour may still lie inside the character.
             figure = ndimage.binary_fill_holes(figure | drawn)
@@ -79,7 +58,7 @@ class Patches:
         lines = strokes.vary(chance, drawn[window], outline=~ndimage.binary_erosion(figure, iterations=2))
         if kind == "mapped":
             colour_map = canvas.flat(self.cast.colour_map(character), self.size, self.cast.channels == 4)
-            return picture, lines, tensors.from_pictures([colour_map], _CPU, self.cast.channels)[window]
+            return Patch(kind, picture, lines, tensors.from_pictures([colour_map], _CPU, self.cast.channels)[window])
         areas = torch.from_numpy(regions.within(lines, figure))
         inner = torch.from_numpy(~ndimage.binary_dilation(lines) + np.float32(0.02))  # Away from the ink.
         colours = flats.means(picture, areas, inner)
@@ -89,7 +68,7 @@ class Patches:
             around = filters.blur(torch.cat([picture * solid, solid], dim=1), _AROUND)
             colours[small] = flats.means(around[:, :-1] / around[:, -1:], areas, inner)[small]
         colours[:, 3:], colours[0] = 1, flats.ground(whole)[0]
-        return picture, lines, flats.fill(areas, colours)
+        return Patch(kind, picture, lines, flats.fill(areas, colours))
 
     def _make_draft(self, number: int) -> tuple[Lines, NDArray[np.uint8], Tensor]:
         drafter = self.drafter
