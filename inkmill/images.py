@@ -60,9 +60,10 @@ def decode(source: Source, *, at_least: int | None = None) -> Image.Image:
 
 
 def pixels_in(file: Path) -> int:
-    """By its header. 0 for a file that `decode` would refuse."""
-    with suppress(Exception), Image.open(file, formats=FORMATS) as image:
-        return image.width * image.height
+    """By its header. 0 if that cannot be read, and for a pipe, which can be read only once."""
+    if file.is_file():
+        with suppress(Exception), Image.open(file, formats=FORMATS) as image:
+            return image.width * image.height
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 import time
 
 import psutil
@@ -12,7 +13,18 @@ from inkmill import conversions
 from inkmill.conversions import Sketching, sketcher
 from inkmill.datasets.dataset import Dataset
 from inkmill.datasets.prepare import prepare
-from tests.support import contacted, leftovers, picture, report, started, tracer, wait_for, write_pictures
+from tests.support import (
+    INKMILL,
+    contacted,
+    encoded,
+    leftovers,
+    picture,
+    report,
+    started,
+    tracer,
+    wait_for,
+    write_pictures,
+)
 
 
 def stamps(folder, pattern="*"):
@@ -96,3 +108,9 @@ def test_many_pictures_go_through_ray_data_which_redoes_no_finished_one(tmp_path
     assert finished.items() < stamps(out).items() and len(stamps(out)) == len(found["written"]) == Sketching.many
     assert contacted(tmp_path / "trace") == {"loopback"} and not leftovers()
     assert Image.open(out / "8.png").tobytes() == sketcher("default").render(picture(8, (24, 16))).tobytes()
+
+
+def test_a_picture_can_come_through_a_pipe(tmp_path):
+    command = [INKMILL, "label", "/dev/stdin", "--palette", "crayola-64", "--out", tmp_path]
+    subprocess.run(command, input=encoded(picture(0, (24, 16))), check=True)
+    assert Image.open(tmp_path / "stdin.png").size == (24, 16)
